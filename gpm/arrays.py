@@ -1,0 +1,10 @@
+"""Names for the array types in signatures."""
+
+import numpy as np
+from numpy.typing import NDArray
+
+type Floats = NDArray[np.float64]
+type Ints = NDArray[np.int64]
+type Flags = NDArray[np.bool_]
+type Indicators = NDArray[np.int8]
+type Seed = int | np.random.Generator | None

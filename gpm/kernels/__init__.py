@@ -1,0 +1,1 @@
+"""Numba hot loops. Checks, allocation and reporting stay with their callers."""

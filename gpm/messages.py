@@ -1,0 +1,33 @@
+"""What gpm tells the user while it works: log lines and progress bars, on standard error."""
+
+import logging
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import contextmanager
+
+log = logging.getLogger("gpm")
+if not logging.root.handlers:
+    log.setLevel(logging.INFO)
+    log.addHandler(logging.StreamHandler())
+
+
+def listed(names: Iterable[object], most: int = 8) -> str:
+    """Quote names for a message, and count those past the first few."""
+    quoted = [repr(str(name)) for name in names]
+    rest = f" and {len(quoted) - most:,} more" if len(quoted) > most else ""
+    return ", ".join(quoted[:most]) + rest
+
+
+@contextmanager
+def progress(label: str, total: float, show: bool) -> Iterator[Callable[[float], None]]:
+    """Show a bar with the time left, and yield the function that advances it."""
+    if not show:
+        yield lambda amount: None
+        return
+    from rich.console import Console
+    from rich.progress import Progress
+
+    console = Console(stderr=True)
+    visible = console.is_terminal or console.is_jupyter
+    with Progress(console=console, transient=True, disable=not visible) as bar:
+        task = bar.add_task(label, total=total)
+        yield lambda amount: bar.advance(task, amount)

@@ -1,0 +1,253 @@
+"""The model that users build, fit and predict from."""
+
+from collections.abc import Sequence
+from functools import cached_property
+from typing import TYPE_CHECKING, Any, Self
+
+import numpy as np
+import xarray as xr
+
+from gpm import result, validate
+from gpm.arrays import Seed
+from gpm.design.design import Design
+from gpm.draws import draw_parameters
+from gpm.priors.g import GPrior, MixturePrior, PointPrior, default_prior
+from gpm.priors.models import ModelPrior, default_model_prior
+from gpm.priors.space import ModelSpace
+from gpm.priors.summary import PriorSummary, summarize
+from gpm.problem import Problem
+
+if TYPE_CHECKING:
+    import pandas as pd
+    import pymc as pm
+
+
+class Model:
+    """A linear regression whose terms are uncertain.
+
+    `data` is a pandas, Polars or Dask data frame. Terms in `always` are in every model, with flat
+    priors. `weights` are relative precisions, as values or a column's name. `max_size` limits the
+    number of chosen terms. Under "strong" `heredity` an interaction needs all of its parts, and
+    under "weak" one. Rows with missing values are an error unless `drop_missing` is set.
+    """
+
+    def __init__(
+        self,
+        formula: str,
+        data: Any,
+        *,
+        prior: GPrior | None = None,
+        model_prior: ModelPrior | None = None,
+        always: Sequence[str] = (),
+        weights: Any = None,
+        max_size: int | None = None,
+        heredity: str = "strong",
+        drop_missing: bool = False,
+    ) -> None:
+        from gpm.design.formula import from_formula
+
+        validate.choice("heredity", heredity, ("strong", "weak", "none"))
+        design = from_formula(
+            formula,
+            data,
+            always=always,
+            weights=weights,
+            heredity=heredity,
+            drop_missing=drop_missing,
+        )
+        self._set_up(design, prior, model_prior, max_size, heredity)
+
+    @classmethod
+    def from_arrays(
+        cls,
+        X: Any,
+        y: Any,
+        *,
+        names: Sequence[str] | None = None,
+        prior: GPrior | None = None,
+        model_prior: ModelPrior | None = None,
+        always: Sequence[str] = (),
+        weights: Any = None,
+        max_size: int | None = None,
+        drop_missing: bool = False,
+    ) -> Self:
+        """A model in which each column of `X` is a term. The intercept is added."""
+        from gpm.design.matrix import from_arrays
+
+        design = from_arrays(
+            X, y, names=names, always=always, weights=weights, drop_missing=drop_missing
+        )
+        return cls.__new__(cls)._set_up(design, prior, model_prior, max_size, "strong")
+
+    def with_priors(
+        self, prior: GPrior | None = None, model_prior: ModelPrior | None = None
+    ) -> Self:
+        """The same data and limits, with either prior replaced."""
+        priors = prior or self.prior, model_prior or self.model_prior
+        return self.__new__(type(self))._set_up(self.design, *priors, self.max_size, self.heredity)
+
+    def _set_up(
+        self,
+        design: Design,
+        prior: GPrior | None,
+        model_prior: ModelPrior | None,
+        max_size: int | None,
+        heredity: str,
+    ) -> Self:
+        statistics, terms = design.statistics, design.terms
+        if not terms.candidates:
+            raise ValueError("there is nothing to select: the model has no term that is not forced")
+        shape = statistics.n, len(statistics.columns)
+        self.design, self.max_size, self.heredity = design, max_size, heredity
+        self.prior = default_prior(*shape) if prior is None else prior
+        self.model_prior = default_model_prior(*shape) if model_prior is None else model_prior
+        if not isinstance(self.prior, MixturePrior | PointPrior):
+            raise ValueError(f"prior must be a prior on g, such as gpm.Robust(); got {prior!r}")
+        if not isinstance(self.model_prior, ModelPrior):
+            raise ValueError(
+                f"model_prior must be a prior on models, such as gpm.Uniform(); got {model_prior!r}"
+            )
+        limit = statistics.max_size
+        if max_size is not None:
+            limit = min(limit, validate.count("max_size", max_size))
+        parents = terms.candidate_parents(heredity)
+        space = ModelSpace.build(
+            self.model_prior, terms.candidates, parents, heredity == "weak", limit
+        )
+        self.problem = Problem(statistics, self.prior, space, terms)
+        if isinstance(self.prior, MixturePrior):
+            table = self.problem.bayes_factors
+            self.prior.support(table.sizes(table.max_columns))
+        return self
+
+    @cached_property
+    def prior_summary(self) -> PriorSummary:
+        return summarize(self.problem.space)
+
+    def __repr__(self) -> str:
+        design, space = self.design, self.problem.space
+        forced = [
+            name for name, on in zip(design.terms.names, design.terms.forced, strict=True) if on
+        ]
+        dropped = f" ({design.dropped_rows:,} dropped for missing values)" * bool(
+            design.dropped_rows
+        )
+        lines = {
+            "Response": design.response,
+            "Rows": f"{design.statistics.n:,}{dropped}",
+            "Candidate terms": f"{space.n_terms:,} ({len(design.statistics.columns):,} columns)",
+            "Always in": ", ".join(["intercept", *forced]),
+            "Prior on g": repr(self.prior),
+            "Prior on models": repr(self.model_prior),
+        }
+        if space.max_size < space.n_terms:
+            lines["Largest model"] = f"{space.max_size:,} terms"
+        if any(design.terms.parents):
+            lines["Heredity"] = self.heredity
+        return "\n".join(f"{label + ':':<17}{text}" for label, text in lines.items())
+
+    def enumerate(
+        self,
+        *,
+        tolerance: float = 0.0,
+        draws: int | None = None,
+        chains: int = 4,
+        top: int = 100,
+        cores: int | None = None,
+        client: Any = None,
+        random_seed: Seed = None,
+        progressbar: bool = True,
+    ) -> xr.DataTree:
+        """The exact posterior, with independent draws from it.
+
+        With a `tolerance`, models that provably hold less than that much probability in all may be
+        skipped. The `top` best models are kept. A dask.distributed `client` replaces local threads.
+        """
+        from gpm.exact.engine import enumerate_models
+
+        draws = self._checked_draws(draws, chains)
+        rng = np.random.default_rng(random_seed)
+        found = enumerate_models(
+            self.problem,
+            tolerance=tolerance,
+            n_draws=chains * draws,
+            top=validate.count("top", top),
+            cores=cores,
+            client=client,
+            rng=rng,
+            progressbar=progressbar,
+        )
+        log_evidence = found.log_total - self.prior_summary.log_total
+        extras = {
+            "log_evidence": log_evidence + self.design.statistics.log_null_marginal,
+            "error_bound": found.error_bound,
+            "models_scored": float(found.models_scored),
+        }
+        parameters = draw_parameters(self.problem, found.gamma.reshape(chains, draws, -1), rng)
+        return self._result(parameters, found.figures, "exact", xr.Dataset(extras))
+
+    def fit(self, **options: Any) -> xr.DataTree:
+        return self.enumerate(**options)
+
+    def predict(
+        self,
+        idata: xr.DataTree,
+        new_data: Any,
+        prob: float = 0.9,
+        *,
+        estimator: str = "average",
+        interval: str = "observation",
+        weights: Any = None,
+    ) -> "pd.DataFrame":
+        """The mean, sd and central interval for each row of `new_data`.
+
+        `estimator` is "average" over all models, or the "best" or the "median" model. `interval` is
+        for a new "observation", whose precision is `weights`, or for the "mean".
+        """
+        from gpm.prediction import predict
+
+        return predict(
+            self.design,
+            self.problem,
+            idata,
+            new_data,
+            prob=prob,
+            estimator=estimator,
+            interval=interval,
+            weights=weights,
+        )
+
+    def add_predictive(self, idata: xr.DataTree, random_seed: Seed = None) -> xr.DataTree:
+        """Add the posterior predictive and the pointwise log likelihood to `idata`, and return it."""
+        from gpm.predictive import add_predictive
+
+        return add_predictive(self.design, idata, np.random.default_rng(random_seed))
+
+    def companion(self) -> "pm.Model":
+        """An ordinary PyMC regression over this model's parameters, for PyMC's predictive tools."""
+        from gpm.backend.companion import companion
+
+        return companion(self.design)
+
+    def _checked_draws(self, draws: int | None, chains: int) -> int:
+        columns = len(self.design.terms.columns)
+        validate.count("chains", chains)
+        draws = result.default_draws(chains, columns) if draws is None else draws
+        result.refuse_oversized(chains, validate.count("draws", draws), columns)
+        return draws
+
+    def _result(
+        self, draws: Any, figures: result.Figures, group: str, extras: xr.Dataset
+    ) -> xr.DataTree:
+        attrs: dict[str, str | int | float] = {
+            "engine": "enumeration" if group == "exact" else "sampling",
+            "model": repr(self),
+            "response": self.design.response,
+            "prior": repr(self.prior),
+            "model_prior": repr(self.model_prior),
+            "rows": self.design.statistics.n,
+            "dropped_rows": self.design.dropped_rows,
+        }
+        return result.assemble(
+            self.design, self.prior_summary, draws, figures, group, extras, attrs
+        )

@@ -1,0 +1,1 @@
+"""Frozen descriptions of the priors on g and on models."""

@@ -1,0 +1,135 @@
+"""The layout of a result, which every engine shares. `docs/results.md` describes it."""
+
+from dataclasses import dataclass
+from importlib.metadata import version
+from typing import TYPE_CHECKING
+
+import numpy as np
+import xarray as xr
+
+from gpm.arrays import Floats, Indicators
+from gpm.design.design import Design
+
+if TYPE_CHECKING:
+    from gpm.draws import Draws
+    from gpm.priors.summary import PriorSummary
+
+FORMAT_VERSION = 1
+MOST_CELLS = 500_000_000
+"""The limit on chains × draws × columns. Each takes nine bytes."""
+
+
+@dataclass(frozen=True, eq=False)
+class Figures:
+    """What an engine found out about the p candidate terms."""
+
+    inclusion: Floats
+    exclusion: Floats
+    """1 − inclusion, kept apart because it is often too small to survive the subtraction."""
+    mcse: Floats
+    size_probability: Floats
+    """For the sizes 0 to the limit, in candidate terms."""
+    top_gamma: Indicators
+    """(rank, p), the most probable model first."""
+    top_probability: Floats
+
+
+def refuse_oversized(chains: int, draws: int, columns: int) -> None:
+    if chains * draws * columns > MOST_CELLS:
+        raise ValueError(
+            f"{chains:,} chains × {draws:,} draws × {columns:,} columns is over the limit of "
+            f"{MOST_CELLS:,} stored coefficients. Ask for fewer draws"
+        )
+
+
+def default_draws(chains: int, columns: int) -> int:
+    """1,000 draws a chain, or as many as keep the coefficients within 400 MB."""
+    return int(np.clip(50_000_000 // (chains * columns), 100, 1000))
+
+
+def assemble(
+    design: Design,
+    prior: "PriorSummary",
+    draws: "Draws",
+    figures: Figures,
+    group: str,
+    extras: xr.Dataset,
+    attrs: dict[str, str | int | float],
+) -> xr.DataTree:
+    """Label the arrays. `group` is "exact" or "sampled", and gets the figures and the extras."""
+    terms, each = design.terms, ("chain", "draw")
+    labels = {"term": list(terms.names), "column": list(terms.columns)}
+    steps = dict(zip(each, map(np.arange, draws.sigma.shape), strict=True))
+    sizes = {"size": np.arange(len(prior.size_probability))}
+
+    def over_terms(values: np.ndarray, forced: float) -> np.ndarray:
+        return with_forced(values, terms.forced, forced)
+
+    groups = {
+        "/": xr.Dataset(
+            attrs={"gpm_format": FORMAT_VERSION, "gpm_version": version("pymc-gpm"), **attrs}
+        ),
+        "posterior": xr.Dataset(
+            {
+                "gamma": ((*each, "term"), over_terms(draws.gamma, 1)),
+                "beta": ((*each, "column"), draws.beta),
+                "intercept": (each, draws.intercept),
+                "sigma": (each, draws.sigma),
+                "g": (each, draws.g),
+            },
+            coords=steps | labels,
+        ),
+        "sample_stats": xr.Dataset(
+            {
+                "lp": (each, draws.score - prior.log_total + design.statistics.log_null_marginal),
+                "model_size": (each, draws.gamma.sum(axis=-1, dtype=np.int64)),
+            },
+            coords=steps,
+        ),
+        "design": xr.Dataset(
+            {
+                "forced": ("term", terms.forced.astype(np.int8)),
+                "term_of_column": ("column", terms.term_of_column),
+                "prior_inclusion": ("term", over_terms(prior.inclusion, 1)),
+                "prior_size_probability": ("size", prior.size_probability),
+            },
+            coords=labels | sizes,
+        ),
+        group: xr.Dataset(
+            {
+                "inclusion": ("term", over_terms(figures.inclusion, 1)),
+                "exclusion": ("term", over_terms(figures.exclusion, 0)),
+                "mcse": ("term", over_terms(figures.mcse, 0)),
+                "size_probability": ("size", figures.size_probability),
+                "top_gamma": (("rank", "term"), over_terms(figures.top_gamma, 1)),
+                "top_probability": ("rank", figures.top_probability),
+            },
+            coords={"term": labels["term"], "rank": 1 + np.arange(len(figures.top_gamma)), **sizes},
+        ).assign(extras.data_vars),
+    }
+    if design.rows is not None:
+        observed = {"y": ("row", design.rows.y)}
+        groups["observed_data"] = xr.Dataset(observed, {"row": np.arange(len(design.rows.y))})
+    return xr.DataTree.from_dict(groups)
+
+
+def with_forced(values: np.ndarray, forced: np.ndarray, fill: float) -> np.ndarray:
+    """Widen the last axis from the candidate terms to all terms."""
+    if not forced.any():
+        return values
+    widened = np.full((*values.shape[:-1], len(forced)), fill, dtype=values.dtype)
+    widened[..., ~forced] = values
+    return widened
+
+
+def figures_of(idata: xr.DataTree) -> xr.Dataset:
+    """The "exact" or the "sampled" group, whichever the result has."""
+    found = idata.attrs.get("gpm_format") if isinstance(idata, xr.DataTree) else None
+    if found is None:
+        raise ValueError(
+            "expected a result of fit, enumerate or sample. "
+            "Pass the output of a bare pm.sample through model.complete first"
+        )
+    if found > FORMAT_VERSION:
+        raise ValueError(f"this result has format {found}, which needs a newer gpm")
+    return idata["exact" if "exact" in idata.children else "sampled"].to_dataset()

@@ -1,0 +1,1 @@
+"""Bayes factors for the fast engines: quadrature over g, and tables of its results."""
