@@ -1,29 +1,63 @@
 """What a model space's prior says before any data is seen."""
 
-from dataclasses import dataclass
+import math
+from dataclasses import dataclass, replace
 
 import numpy as np
 from scipy.special import logsumexp
 
 from gpm.arrays import Floats
-from gpm.priors.models import log_binomial
+from gpm.priors.counting import Tally, TooHard, tally
+from gpm.priors.heredity import Graph
+from gpm.priors.polynomials import binomial
 from gpm.priors.space import ModelSpace
 
 
 @dataclass(frozen=True, eq=False)
 class PriorSummary:
+    """Exact figures, or NaN throughout where heredity is too tangled to sum over.
+
+    The posterior needs none of them.
+    """
+
     log_total: float
     """The log of the summed weights of all allowed models."""
     inclusion: Floats
     size_probability: Floats
+    """For the sizes 0 to the limit."""
 
 
 def summarize(space: ModelSpace) -> PriorSummary:
-    if space.dependents or space.log_odds.any():
-        raise NotImplementedError
-    sizes = np.arange(space.max_size + 1)
-    log_masses = space.log_size_weights + log_binomial(space.n_terms, sizes)
-    log_total = logsumexp(log_masses)
-    probability = np.exp(log_masses - log_total)
-    inclusion = np.full(space.n_terms, probability @ sizes / space.n_terms)
-    return PriorSummary(log_total, inclusion, probability)
+    try:
+        logs, inclusion = _tally(space)
+    except TooHard:
+        return PriorSummary(
+            math.nan, np.full(space.n_terms, np.nan), np.full(space.max_size + 1, np.nan)
+        )
+    log_total = float(logsumexp(logs + space.log_size_weights))
+    worth = space.log_size_weights - log_total
+    return PriorSummary(log_total, np.minimum(inclusion(worth), 1), np.exp(logs + worth))
+
+
+def log_model_count(space: ModelSpace) -> float:
+    """The log of the number of allowed models, singular ones included.
+
+    Where heredity is too tangled to count, it is the upper bound that ignores heredity.
+    """
+    try:
+        logs = _tally(replace(space, log_odds=np.zeros(space.n_terms))).logs
+    except TooHard:
+        logs = binomial(space.n_terms, 0.0, space.max_size)
+    return float(logsumexp(logs[space.log_size_weights > -np.inf]))
+
+
+def _tally(space: ModelSpace) -> Tally:
+    if not space.nested:
+        return tally(Graph.of(space), space.max_size)
+    logs = np.append(0, np.cumsum(space.log_odds[: space.max_size]))
+
+    def inclusion(worth: Floats) -> Floats:
+        at_least = np.cumsum(np.exp(logs + worth)[::-1])[::-1]
+        return np.pad(at_least[1:], (0, space.n_terms - space.max_size))
+
+    return Tally(logs, inclusion)
