@@ -1,0 +1,138 @@
+"""The variables of a formula: columns, and Python expressions of columns.
+
+An expression refers to its columns by number, so no column name is ever evaluated.
+"""
+
+import ast
+import re
+from collections.abc import Collection
+from dataclasses import dataclass, field
+from difflib import get_close_matches
+from functools import partial
+from typing import Any
+
+import numpy as np
+from formulaic.transforms import TRANSFORMS, basis_spline
+from formulaic.utils.stateful_transforms import stateful_eval, stateful_transform
+
+from gpm.design import limits
+from gpm.design.columns import Columns
+from gpm.messages import listed
+
+type State = dict[str, Any]
+"""What transforms such as `scale` have learned from the training data."""
+
+
+@dataclass(frozen=True, eq=False)
+class Declared:
+    """The result of `C(values, contrasts, levels=...)`: values that are meant as a factor."""
+
+    values: Any
+    contrasts: Any = None
+    levels: Any = None
+
+
+_BASES = ("poly", "bs", "cr", "cs", "cc")
+_FUNCTIONS = {
+    **{name: value for name, value in TRANSFORMS.items() if name not in ("hashed", "lag", "Q")},
+    "C": Declared,
+    "bs": stateful_transform(partial(basis_spline, extrapolation="extend")),
+    "abs": np.abs,
+    "log1p": np.log1p,
+    "sqrt": np.sqrt,
+}
+_STRING_OR_QUOTED_NAME = re.compile(r"""("(?:\\.|[^"\\])*"|'(?:\\.|[^'\\])*')|`((?:\\.|[^`\\])*)`""")
+
+
+@dataclass(frozen=True, slots=True)
+class Variable:
+    name: str = field(compare=False)
+    inputs: tuple[str, ...]
+    code: str | None = None
+    """An expression of `_0`, `_1`, …, which stand for the inputs. None for a bare column."""
+
+    def evaluate(self, columns: Columns, state: State) -> Any:
+        """The values for each row. An empty `state` is filled, and a filled one is used."""
+        if self.code is None:
+            return columns.series(self.inputs[0])
+        inputs = {f"_{number}": columns.series(name) for number, name in enumerate(self.inputs)}
+        try:
+            with np.errstate(all="ignore"):
+                values = stateful_eval(self.code, _FUNCTIONS | inputs, None, state, None)
+        except Exception as error:
+            raise ValueError(f"cannot compute {self.name!r}: {error}") from error
+        return getattr(values, "__wrapped__", values)
+
+
+def column_variable(name: str, available: Collection[str]) -> Variable:
+    if name not in available:
+        close = get_close_matches(name, available, n=1)
+        hint = f"Did you mean {close[0]!r}?" if close else f"It has {listed(available)}"
+        raise ValueError(f"the data has no column {name!r}. {hint}")
+    return Variable(name, (name,))
+
+
+def expression_variable(text: str, available: Collection[str]) -> Variable:
+    resolver = _Resolver(available)
+    source = _STRING_OR_QUOTED_NAME.sub(
+        lambda found: found[1] or f" Q({unescaped(found[2])!r}) ", text
+    )
+    try:
+        tree = resolver.visit(ast.parse(source.strip(), mode="eval"))
+    except SyntaxError as error:
+        raise ValueError(f"cannot read {text!r} in the formula: {error.msg}") from None
+    if not resolver.inputs:
+        raise ValueError(f"{text!r} in the formula uses no column")
+    code, inputs = ast.unparse(tree), tuple(resolver.inputs)
+    return Variable(inputs[0], inputs) if code == "_0" else Variable(text, inputs, code)
+
+
+def unescaped(name: str) -> str:
+    """The name that was written between backticks."""
+    return re.sub(r"\\([\\`])", r"\1", name)
+
+
+class _Resolver(ast.NodeTransformer):
+    """Replaces the columns in an expression by numbered names."""
+
+    def __init__(self, available: Collection[str]) -> None:
+        self.available = available
+        self.inputs: dict[str, int] = {}
+
+    def column(self, name: str) -> ast.Name:
+        column_variable(name, self.available)
+        return ast.Name(f"_{self.inputs.setdefault(name, len(self.inputs))}")
+
+    def visit_Name(self, node: ast.Name) -> ast.AST:
+        is_function = node.id in _FUNCTIONS and node.id not in self.available
+        return node if is_function else self.column(node.id)
+
+    def visit_Attribute(self, node: ast.Attribute) -> ast.AST:
+        if ast.unparse(node) in self.available:
+            return self.column(ast.unparse(node))
+        return node if ast.unparse(node.value) in ("np", "contr") else self.generic_visit(node)
+
+    def visit_Call(self, node: ast.Call) -> ast.AST:
+        match node:
+            case ast.Call(ast.Name("Q"), [ast.Constant(str(name))]):
+                return self.column(name)
+            case ast.Call(ast.Name(function)):
+                _check_call(function, node)
+            case _:
+                node.func = self.visit(node.func)
+        node.args = [self.visit(argument) for argument in node.args]
+        node.keywords = [self.visit(keyword) for keyword in node.keywords]
+        return node
+
+
+def _check_call(function: str, call: ast.Call) -> None:
+    if function not in _FUNCTIONS:
+        known = ", ".join(sorted(name for name in _FUNCTIONS if callable(_FUNCTIONS[name])))
+        raise ValueError(f"formulas have no function {function!r}. They have np.*, {known}")
+    if function in _BASES:
+        named = [keyword.value for keyword in call.keywords if keyword.arg in ("df", "degree")]
+        for size in (*call.args[1:2], *named):
+            if isinstance(size, ast.Constant) and isinstance(size.value, int):
+                limits.refuse_over(limits.MOST_LEVELS, size.value, f"columns of {function}()")
+
+
