@@ -160,7 +160,7 @@ def _tabulated(graph: Graph, degree: int, budget: _Budget) -> Tally:
     state_logs = graph.log_odds @ states[:-1]
     kind_logs = np.full(kinds.shape[1], -np.inf)
     np.logaddexp.at(kind_logs, kind, state_logs)
-    factors = binomial(kinds[1:], odds[:, None], min(degree, kinds[1:].max()))
+    factors = binomial(kinds[1:], odds[:, None], min(degree, int(kinds[1:].max())))
     leaf_logs, to_factors = product(factors, degree)
     sizes = np.minimum(kinds[0][:, None] + np.arange(leaf_logs.shape[1]), degree + 1)
     logs = np.full(degree + 2, -np.inf)
