@@ -64,7 +64,7 @@ def top_models(idata: xr.DataTree, n: int = 10) -> pd.DataFrame:
     models, names = figures["top_gamma"].values != 0, _names(idata)
     columns = {
         "probability": figures["top_probability"].values,
-        "size": (models & ~forced_terms(idata)).sum(axis=1),
+        "size": (models & ~_forced(idata)).sum(axis=1),
         "terms": [names[model].tolist() for model in models],
     }
     return pd.DataFrame(columns, index=pd.Index(figures["rank"].values, name="rank"))
@@ -98,7 +98,7 @@ def joint_inclusion(idata: xr.DataTree, terms: int | Sequence[str] = 30) -> pd.D
     is that of the two indicators: negative for substitutes, positive for terms that need each
     other, and NaN if one of them never changed.
     """
-    chosen = pick_terms(idata, terms, by=uncertainty(idata))
+    chosen = pick(uncertainty(idata), terms)
     if len(chosen) > MOST_PAIRED_TERMS:
         raise ValueError(f"the limit is {MOST_PAIRED_TERMS:,} terms to pair; got {len(chosen):,}")
     gamma = idata["posterior/gamma"].values.take(chosen, axis=-1)
@@ -123,7 +123,7 @@ def select_by_fdr(idata: xr.DataTree, level: float = 0.05) -> list[str]:
 
     Forced terms are listed, but are not discoveries and do not count toward the share.
     """
-    exclusion, selected = figures_of(idata)["exclusion"].values, forced_terms(idata)
+    exclusion, selected = figures_of(idata)["exclusion"].values, _forced(idata)
     validate.number("level", level, above=0, below=1)
     candidates = np.flatnonzero(~selected & (exclusion < 1))
     ranked = candidates[np.argsort(exclusion[candidates], kind="stable")]
@@ -132,34 +132,30 @@ def select_by_fdr(idata: xr.DataTree, level: float = 0.05) -> list[str]:
     return _names(idata)[selected].tolist()
 
 
-def forced_terms(idata: xr.DataTree) -> Flags:
-    return idata["design/forced"].values != 0
-
-
-def uncertainty(idata: xr.DataTree) -> Floats:
+def uncertainty(idata: xr.DataTree) -> pd.Series:
     """The posterior variance of each term's indicator."""
     figures = figures_of(idata)
-    return figures["inclusion"].values * figures["exclusion"].values
-
-
-def pick_terms(idata: xr.DataTree, terms: int | Sequence[str], by: Floats) -> Ints:
-    """The positions of the named terms, or of so many terms with the highest `by`."""
-    return pick(pd.Series(by, index=_names(idata)), terms)
+    return pd.Series(figures["inclusion"].values * figures["exclusion"].values, _names(idata))
 
 
 def pick(scores: pd.Series, terms: int | Sequence[str]) -> Ints:
     """The positions of the named terms in that order, or of so many with the highest scores."""
     if not np.iterable(terms):
-        return np.argsort(-scores.to_numpy(), kind="stable")[: validate.count("terms", terms)]
+        return np.argsort(-scores.to_numpy(), kind="stable")[
+            : validate.count("the number to take", terms)
+        ]
     wanted = pd.Index([terms] if isinstance(terms, str) else list(terms)).unique()
     positions = scores.index.get_indexer(wanted)
     if not len(wanted):
-        raise ValueError("terms must name at least one term")
+        raise ValueError("the list of names is empty")
     if (positions < 0).any():
-        raise ValueError(
-            f"there is no term {listed(wanted[positions < 0])}; the terms are {listed(scores.index)}"
-        )
+        unknown = listed(wanted[positions < 0])
+        raise ValueError(f"cannot find {unknown} among {listed(scores.index)}")
     return positions
+
+
+def _forced(idata: xr.DataTree) -> Flags:
+    return idata["design/forced"].values != 0
 
 
 def _names(idata: xr.DataTree) -> np.ndarray:

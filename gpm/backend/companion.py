@@ -1,0 +1,25 @@
+"""An ordinary regression over gpm's parameters, for PyMC's predictive tools."""
+
+import numpy as np
+import pymc as pm
+
+from gpm.design.design import Design
+from gpm.predictive import kept_rows
+
+
+def companion(design: Design) -> pm.Model:
+    """y ~ N(intercept + Xβ, σ²/weights), with the data "X" and, if the model has them, "weights".
+
+    The parameters are flat placeholders that a result's draws fill in, so this model is not for
+    pm.sample. "y" takes its length from "X".
+    """
+    rows = kept_rows(design)
+    coords = {"row": np.arange(len(rows.y)), "column": list(design.terms.columns)}
+    with pm.Model(coords=coords, model=None) as model:
+        X = pm.Data("X", rows.X, dims=("row", "column"))
+        mean = pm.Flat("intercept") + X @ pm.Flat("beta", dims="column")
+        scale = pm.HalfFlat("sigma")
+        if rows.weights is not None:
+            scale = scale / pm.math.sqrt(pm.Data("weights", rows.weights, dims="row"))
+        pm.Normal("y", mean, scale, observed=rows.y, shape=X.shape[0], dims="row")
+    return model
