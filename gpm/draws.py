@@ -29,8 +29,9 @@ class Draws:
     sigma: Floats
     g: Floats
     z: Floats
-    score: Floats
-    """The log prior weight plus the log Bayes factor."""
+    log_bayes_factor: Floats
+    log_weight: Floats
+    """The unnormalised log prior of the model."""
 
 
 def draw_parameters(
@@ -64,8 +65,8 @@ def draw_parameters(
     noise = solve_triangular(statistics.forced_factor, rng.standard_normal(on_forced.shape).T)
     on_forced += (noise * sigma).T
     beta[:, forced] = on_forced[:, 1:]
-    score += problem.space.log_weight(models)
-    rest = (values.reshape(shape) for values in (on_forced[:, 0], sigma, g, z, score))
+    weight = problem.space.log_weight(models)
+    rest = (values.reshape(shape) for values in (on_forced[:, 0], sigma, g, z, score, weight))
     return Draws(gamma, beta.reshape(*shape, -1), *rest)
 
 

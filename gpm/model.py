@@ -1,5 +1,6 @@
 """The model that users build, fit and predict from."""
 
+import logging
 from collections.abc import Sequence
 from functools import cached_property
 from typing import TYPE_CHECKING, Any, Self
@@ -10,7 +11,11 @@ import xarray as xr
 from gpm import result, validate
 from gpm.arrays import Seed
 from gpm.design.design import Design
-from gpm.draws import draw_parameters
+from gpm.diagnostics import diagnose
+from gpm.draws import Draws, draw_parameters
+from gpm.fingerprint import fingerprint
+from gpm.median import median_gamma
+from gpm.messages import log
 from gpm.priors.g import GPrior, MixturePrior, PointPrior, default_prior
 from gpm.priors.models import ModelPrior, default_model_prior
 from gpm.priors.space import ModelSpace
@@ -186,8 +191,99 @@ class Model:
         parameters = draw_parameters(self.problem, found.gamma.reshape(chains, draws, -1), rng)
         return self._result(parameters, found.figures, "exact", xr.Dataset(extras))
 
-    def fit(self, **options: Any) -> xr.DataTree:
-        return self.enumerate(**options)
+    def sample(
+        self,
+        draws: int | None = None,
+        *,
+        tune: int | None = None,
+        chains: int = 4,
+        sweeps: int | None = None,
+        cores: int | None = None,
+        random_seed: Seed = None,
+        progressbar: bool = True,
+        **options: Any,
+    ) -> xr.DataTree:
+        """Sample models through `pm.sample`, which also gets any other `options`.
+
+        Each draw makes `sweeps` sweeps. By default `tune` is a quarter of `draws`.
+        """
+        from gpm.backend.sampler import sample_indicators
+
+        draws = self._checked_draws(draws, chains)
+        rng = np.random.default_rng(random_seed)
+        raw = sample_indicators(
+            self.to_pymc(),
+            draws=draws,
+            tune=draws // 4 if tune is None else validate.count("tune", tune, least=0),
+            chains=chains,
+            sweeps=sweeps,
+            cores=None if cores is None else validate.count("cores", cores),
+            random_seed=int(rng.integers(2**62)),
+            progressbar=progressbar,
+            **options,
+        )
+        return self.complete(raw, random_seed=rng)
+
+    def fit(
+        self,
+        *,
+        target_mcse: float = 0.005,
+        budget: int = 50,
+        draws: int | None = None,
+        chains: int = 4,
+        cores: int | None = None,
+        random_seed: Seed = None,
+        progressbar: bool = True,
+    ) -> xr.DataTree:
+        """Enumerate if that takes seconds, and else sample.
+
+        Sampling goes on until every inclusion probability has a Monte Carlo error under
+        `target_mcse`, or it has done `budget` times the work of a default `sample`.
+        """
+        from gpm.exact.engine import is_quick
+
+        validate.number("target_mcse", target_mcse, above=0)
+        validate.count("budget", budget)
+        shared: dict[str, Any] = {
+            "draws": draws,
+            "chains": chains,
+            "cores": cores,
+            "random_seed": np.random.default_rng(random_seed),
+            "progressbar": progressbar,
+        }
+        if is_quick(self.problem):
+            log.info("Enumerating the models, so the probabilities are exact.")
+            idata = self.enumerate(**shared)
+        else:
+            from gpm.precision import sample_to_target
+            from gpm.sampling.chain import default_sweeps
+
+            log.info("Sampling the models, as there are too many to enumerate in seconds.")
+            sweeps = default_sweeps(self.problem)
+            idata = sample_to_target(
+                lambda effort: self.sample(sweeps=effort * sweeps, **shared), target_mcse, budget
+            )
+        diagnosis = diagnose(idata)
+        if diagnosis.engine == "sampling" or not diagnosis.ok:
+            log.log(logging.INFO if diagnosis.ok else logging.WARNING, "%s", diagnosis)
+        return idata
+
+    def to_pymc(self) -> "pm.Model":
+        """A PyMC model of the indicators "gamma" and the Potential "log_marginal"."""
+        from gpm.backend.blocks import selection_model
+
+        return selection_model(self)
+
+    def complete(
+        self, raw: xr.DataTree, *, var_name: str = "gamma", random_seed: Seed = None
+    ) -> xr.DataTree:
+        """Turn the output of `pm.sample` into a result. Other variables in it are kept."""
+        from gpm.sampling.trace import Trace
+
+        trace = Trace(raw, var_name, self.design, self.problem)
+        parameters = trace.draw_parameters(np.random.default_rng(random_seed))
+        figures, extras = trace.estimates()
+        return trace.carry_over(self._result(parameters, figures, "sampled", extras))
 
     def predict(
         self,
@@ -218,7 +314,7 @@ class Model:
         )
 
     def add_predictive(self, idata: xr.DataTree, random_seed: Seed = None) -> xr.DataTree:
-        """Add the posterior predictive and the pointwise log likelihood to `idata`, and return it."""
+        """Add the posterior predictive and the pointwise log likelihood to `idata`; return it."""
         from gpm.predictive import add_predictive
 
         return add_predictive(self.design, idata, np.random.default_rng(random_seed))
@@ -237,7 +333,7 @@ class Model:
         return draws
 
     def _result(
-        self, draws: Any, figures: result.Figures, group: str, extras: xr.Dataset
+        self, draws: Draws, figures: result.Figures, group: str, extras: xr.Dataset
     ) -> xr.DataTree:
         attrs: dict[str, str | int | float] = {
             "engine": "enumeration" if group == "exact" else "sampling",
@@ -247,7 +343,9 @@ class Model:
             "model_prior": repr(self.model_prior),
             "rows": self.design.statistics.n,
             "dropped_rows": self.design.dropped_rows,
+            "fingerprint": fingerprint(self.design),
         }
+        median = median_gamma(self.problem, figures.inclusion, figures.top_gamma)
         return result.assemble(
-            self.design, self.prior_summary, draws, figures, group, extras, attrs
+            self.design, self.prior_summary, draws, figures, median, group, extras, attrs
         )

@@ -52,6 +52,7 @@ def assemble(
     prior: "PriorSummary",
     draws: "Draws",
     figures: Figures,
+    median: Indicators,
     group: str,
     extras: xr.Dataset,
     attrs: dict[str, str | int | float],
@@ -61,6 +62,8 @@ def assemble(
     labels = {"term": list(terms.names), "column": list(terms.columns)}
     steps = dict(zip(each, map(np.arange, draws.sigma.shape), strict=True))
     sizes = {"size": np.arange(len(prior.size_probability))}
+
+    constant = design.statistics.log_null_marginal - np.nan_to_num(prior.log_total)
 
     def over_terms(values: np.ndarray, forced: float) -> np.ndarray:
         return with_forced(values, terms.forced, forced)
@@ -81,7 +84,7 @@ def assemble(
         ),
         "sample_stats": xr.Dataset(
             {
-                "lp": (each, draws.score - prior.log_total + design.statistics.log_null_marginal),
+                "lp": (each, draws.log_weight + draws.log_bayes_factor + constant),
                 "model_size": (each, draws.gamma.sum(axis=-1, dtype=np.int64)),
             },
             coords=steps,
@@ -101,6 +104,7 @@ def assemble(
                 "exclusion": ("term", over_terms(figures.exclusion, 0)),
                 "mcse": ("term", over_terms(figures.mcse, 0)),
                 "size_probability": ("size", figures.size_probability),
+                "median_gamma": ("term", over_terms(median, 1)),
                 "top_gamma": (("rank", "term"), over_terms(figures.top_gamma, 1)),
                 "top_probability": ("rank", figures.top_probability),
             },

@@ -60,3 +60,8 @@ def look_up(table: Table, k: Ints, z: Floats, values: Floats, octaves: Ints) -> 
     for i in range(len(z)):
         values[i] = log_bayes_factor(table, k[i], z[i])
         octaves[i] = locate(table, k[i], z[i])[0]
+
+
+@kernel
+def look_up_one(table: Table, k: int, z: float) -> float:
+    return log_bayes_factor(table, k, z)

@@ -111,6 +111,34 @@ def total(typing: Any, vector: Any) -> Any:
 
 
 @intrinsic
+def smallest(typing: Any, vector: Any) -> Any:
+    """The least of the lanes, none of which is NaN."""
+
+    def emit(builder: Any, vector: Any) -> Any:
+        signature = ir.FunctionType(ir.DoubleType(), [_FLOATS])
+        name = f"llvm.vector.reduce.fmin.v{LANES}f64"
+        reduce = cgutils.get_or_insert_function(builder.module, signature, name)
+        return builder.call(reduce, [vector], fastmath=("nnan",))
+
+    return _lanewise(emit, types.float64)(vector)
+
+
+@intrinsic
+def split_float(typing: Any, vector: Any) -> Any:
+    """The e and the m in [1, 2) for which a positive x is m 2^e."""
+
+    def emit(builder: Any, vector: Any) -> Any:
+        bits = builder.bitcast(vector, _INTEGERS)
+        exponent = builder.sub(builder.lshr(bits, _INTEGERS([52] * LANES)), _INTEGERS([1023] * LANES))
+        fraction = builder.and_(bits, _INTEGERS([(1 << 52) - 1] * LANES))
+        mantissa = builder.or_(fraction, _INTEGERS([1023 << 52] * LANES))
+        parts = builder.sitofp(exponent, _FLOATS), builder.bitcast(mantissa, _FLOATS)
+        return cgutils.pack_array(builder, parts)
+
+    return _lanewise(emit, types.UniTuple(_vector, 2))(vector)
+
+
+@intrinsic
 def _low_bits_as_exponent(typing: Any, vector: Any) -> Any:
     def emit(builder: Any, vector: Any) -> Any:
         shifted = builder.shl(builder.bitcast(vector, _INTEGERS), _INTEGERS([52] * LANES))

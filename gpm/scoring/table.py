@@ -8,7 +8,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from gpm.arrays import Floats
-from gpm.kernels.lookup import COEFFICIENTS, LOWEST_OCTAVE, Table, look_up
+from gpm.kernels.lookup import COEFFICIENTS, LOWEST_OCTAVE, Table, look_up, look_up_one
 from gpm.priors.g import GPrior, Sizes
 from gpm.scoring.direct import log_bayes_factor, smooth_up_to
 
@@ -56,6 +56,11 @@ class BayesFactors:
                 self._build(*cell)
             look_up(self.table, ks, zs, values, octaves)
         return values.reshape(shape)
+
+    def at(self, k: int, z: float) -> float:
+        """One log Bayes factor, for an allowed k, with less overhead than a call."""
+        value = look_up_one(self.table, k, z)
+        return value if value == value else float(self(k, z))
 
     def _build(self, k: int, octave: int) -> None:
         pieces = self._fit(k, octave)

@@ -1,0 +1,69 @@
+"""The two pieces that put variable selection into a PyMC model."""
+
+from typing import Any, Protocol
+
+import numpy as np
+import pymc as pm
+import pytensor.tensor as pt
+
+import gpm.backend.step  # noqa: F401  (registers the step, so that pm.sample finds it)
+from gpm.backend.indicators import IndicatorDistribution, structure_of
+from gpm.backend.marginal import MarginalOp
+from gpm.design.design import Design
+from gpm.offsets import HAS_OFFSET, HAS_OWN_PRIOR, OFFSET, Offsets
+from gpm.priors.summary import PriorSummary
+from gpm.problem import Problem
+
+
+class _Selection(Protocol):
+    """What the blocks read of a `gpm.Model`."""
+
+    design: Design
+    problem: Problem
+
+    @property
+    def prior_summary(self) -> PriorSummary: ...
+
+
+def Indicators(name: str, model: _Selection, probability: Any = None) -> Any:
+    """A vector of 0 and 1 over the candidate terms of a `gpm.Model`, under its prior on models.
+
+    `probability`, one or one for each term, replaces that prior by independent inclusions, and may
+    be a random variable. The size limit and heredity then condition the whole joint prior.
+    """
+    space, context = model.problem.space, pm.modelcontext(None)
+    context.add_coord("term", model.design.terms.candidates)
+    log_in, log_out = space.log_odds, np.zeros(space.n_terms)
+    if probability is None:
+        log_sizes = space.log_size_weights - np.nan_to_num(model.prior_summary.log_total)
+    else:
+        each = pt.broadcast_to(pt.as_tensor(probability).astype("float64"), (space.n_terms,))
+        log_in, log_out, log_sizes = pt.log(each), pt.log1p(-each), np.zeros(space.max_size + 1)
+        pm.Data(HAS_OWN_PRIOR, 1)
+    return IndicatorDistribution(name, log_in, log_out, log_sizes, *structure_of(space), dims="term")
+
+
+def LogMarginal(name: str, model: _Selection, gamma: Any, offset: Any = None) -> Any:
+    """A Potential holding log p(y − offset | gamma), with β, σ and g integrated out.
+
+    `offset` has a value for each row, and may depend on other random variables.
+    """
+    if offset is None:
+        op, response = MarginalOp(model.problem, sloped=False), model.problem.statistics.response
+    else:
+        offsets, offset = Offsets(model.design, model.problem), pt.as_tensor(offset)
+        rows = model.design.statistics.n
+        if offset.type.shape not in ((rows,), (None,)):
+            raise ValueError(f"offset must have one value for each of {rows} rows")
+        pm.Data(HAS_OFFSET, 1)
+        op = MarginalOp(offsets.problem, sloped=True)
+        statistics = offsets.problem.statistics
+        shift = offsets.remainder(pm.Deterministic(OFFSET, offset))
+        response = statistics.response - shift / statistics.response_scale
+    return pm.Potential(name, op(gamma, response)[0])
+
+
+def selection_model(model: _Selection) -> pm.Model:
+    with pm.Model(model=None) as built:
+        LogMarginal("log_marginal", model, Indicators("gamma", model))
+    return built

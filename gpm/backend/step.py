@@ -1,0 +1,124 @@
+"""The PyMC step method over models."""
+
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+import pymc as pm
+from pymc.step_methods import STEP_METHODS
+from pymc.step_methods.compound import BlockedStep, Competence, StepMethodState
+from pytensor.graph import Constant, Variable, ancestors
+
+from gpm import validate
+from gpm.backend.indicators import IndicatorRV, space_of
+from gpm.backend.marginal import MarginalOp
+from gpm.messages import listed
+from gpm.sampling import conditionals
+from gpm.sampling.chain import Chain, default_sweeps
+from gpm.sampling.modes import survey
+from gpm.sampling.walker import Walker
+
+
+class ModelSpaceStep(BlockedStep):
+    """Gibbs sweeps, informed swaps and jumps between modes, on `gpm.Indicators`.
+
+    `pm.sample` picks it by itself. Each draw makes `sweeps` sweeps.
+    """
+
+    name = "model_space"
+    default_blocked = False
+    default_tune_steps = 250
+    _state_class = StepMethodState
+
+    def __init__(
+        self,
+        vars: Any,
+        *,
+        sweeps: int | None = None,
+        model: pm.Model | None = None,
+        initial_point: dict[str, Any] | None = None,
+        compile_kwargs: dict[str, Any] | None = None,
+        rng: Any = None,
+        blocked: bool = False,
+    ) -> None:
+        model = pm.modelcontext(model)
+        (given,) = vars if isinstance(vars, list | tuple) else [vars]
+        gamma = model.values_to_rvs.get(given, given)
+        self.vars, self.var_names = [model.rvs_to_values[gamma]], [gamma.name]
+        self.rng, self.tune = np.random.default_rng(rng), True
+        potential = _potential_of(gamma, model)
+        inputs = [potential.owner.inputs[1], *gamma.owner.op.dist_params(gamma.owner)]
+        if all(isinstance(each, Constant) for each in inputs):
+            self._inputs_at, values = None, [each.data for each in inputs]
+        else:
+            self._inputs_at = model.compile_fn(
+                model.replace_rvs_by_values(inputs[:3]),
+                inputs=model.value_vars,
+                on_unused_input="ignore",
+                **(compile_kwargs or {}),
+            )
+            values = self._inputs_at(initial_point or model.initial_point())
+            values += [each.data for each in inputs[3:]]
+        space = space_of(*map(np.array, values[1:]))
+        problem = replace(potential.owner.op.problem, space=space)
+        self.sweeps = default_sweeps(problem) if sweeps is None else validate.count("sweeps", sweeps)
+        self._walker = Walker(problem)
+        self._follow(*values[:3])
+        self._survey = survey(self._walker)
+        self._stat_names = conditionals.stat_names(gamma.name)
+        types = np.dtype((np.float32, (conditionals.slice_length(space.n_terms),))), np.float64
+        self.stats_dtypes = [dict(zip(self._stat_names, types, strict=True))]  # type: ignore[arg-type]
+        self.stats_dtypes_shapes = {name: (kind, []) for name, kind in self.stats_dtypes[0].items()}
+
+    @staticmethod
+    def competence(var: Variable, has_grad: bool = False) -> Competence:
+        ours = var.owner is not None and isinstance(var.owner.op, IndicatorRV)
+        return Competence.IDEAL if ours else Competence.INCOMPATIBLE
+
+    def setup_chain(self, rng: Any, tune: int, draws: int) -> None:
+        super().setup_chain(rng, tune, draws)
+        self._chain = Chain(self._walker, self._survey, tune, self.rng)
+        self._recorder = conditionals.Recorder(self._walker.problem.space.n_terms, tune)
+
+    def step(self, point: dict[str, Any]) -> tuple[dict[str, Any], list[dict[str, Any]]]:
+        name, chain = self.var_names[0], self._chain
+        if self._inputs_at is not None:
+            self._follow(*self._inputs_at(point))
+        gamma = point[name] if chain.drawn else chain.start(point[name], self.sweeps)
+        gamma, tally = chain.draw(gamma, self.sweeps)
+        stats = self._recorder.record(tally.conditionals, self.sweeps), self._walker.log_bayes_factor
+        return point | {name: gamma}, [dict(zip(self._stat_names, stats, strict=True))]
+
+    def _follow(self, response: np.ndarray, log_in: np.ndarray, log_out: np.ndarray) -> None:
+        log_odds = log_in - log_out
+        if np.isnan(log_odds).any() or not np.isfinite(response).all():
+            raise ValueError("probability must lie between 0 and 1, and offset must be finite")
+        self._walker.set_response(response)
+        self._walker.set_log_odds(log_odds.clip(-600, 600))
+
+
+def _potential_of(gamma: Variable, model: pm.Model) -> Any:
+    """The one term of the model that depends on `gamma`, which must be its log marginal."""
+    if not ModelSpaceStep.competence(gamma):
+        raise ValueError(f"ModelSpaceStep samples gpm.Indicators, which {gamma.name!r} is not")
+    terms = [each for each in model.basic_RVs + model.potentials if each is not gamma]
+    dependent = [each for each in terms if gamma in ancestors([each])]
+    marginals = [
+        each
+        for each in dependent
+        if isinstance(each.owner.op, MarginalOp)
+        and each.owner.inputs[0] is gamma
+        and gamma not in ancestors(each.owner.inputs[1:])
+    ]
+    if others := [each.name for each in dependent if each not in marginals[:1]]:
+        raise ValueError(
+            f"{listed(others)} depends on the indicators {gamma.name!r}, and gpm's step would "
+            "ignore that. Remove the dependence, or use PyMC's slower general step: "
+            f"pm.sample(step=pm.BinaryGibbsMetropolis([{gamma.name}]))"
+        )
+    if not marginals:
+        raise ValueError(f"the model has no gpm.LogMarginal for the indicators {gamma.name!r}")
+    return marginals[0]
+
+
+STEP_METHODS.append(ModelSpaceStep)

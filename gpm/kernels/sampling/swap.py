@@ -1,0 +1,95 @@
+"""An informed swap: take a term out, and draw its successor by how well each would stand in.
+
+The proposal depends only on the model that remains, so the reverse move has the same one, and
+Metropolis-Hastings corrects it to the exact posterior.
+"""
+
+import math
+
+import numpy as np
+
+from gpm.kernels.jit import hot, inlined
+from gpm.kernels.sampling.records import Fit, Needs, Target, Window, Work
+from gpm.kernels.sampling.terms import (
+    LEAST_Z,
+    add_term,
+    keeps_heredity,
+    remove_term,
+    score,
+    width_of,
+    z_after_flip,
+)
+from gpm.kernels.sampling.variates import uniform
+from gpm.kernels.simd import LANES, if_less, load, smallest, splat, store, total
+
+
+@hot
+def swaps(
+    target: Target, window: Window, fit: Fit, work: Work, needs: Needs, count: int, greedy: bool
+) -> int:
+    """Try `count` swaps on a model that is not empty. Return how many changed it."""
+    made, gamma = 0, work.gamma
+    for _ in range(count):
+        k = fit.counts[0]
+        old = window.term_of[fit.slots[int(uniform(work.stream) * k)]]
+        remove_term(window, fit, old)
+        new = _propose(target, window, fit, work, needs, old)
+        leaving, entering = window.terms[old], window.terms[new]
+        if new != old and not gamma[entering]:
+            gamma[leaving], gamma[entering] = 0, 1
+            new_k = fit.counts[0] + width_of(window, new)
+            proposed = score(target.table, needs, new_k, z_after_flip(target, window, fit, work, new))
+            change = proposed + window.log_odds[new] - fit.values[1] - window.log_odds[old]
+            forward = work.weights[window.starts[new]] * width_of(window, old) * new_k
+            reverse = work.weights[window.starts[old]] * width_of(window, new) * k
+            wanted = uniform(work.stream) * forward < math.exp(change) * reverse
+            if (
+                (change > 1e-6 if greedy else wanted)
+                and keeps_heredity(target.heredity, gamma, leaving)
+                and keeps_heredity(target.heredity, gamma, entering)
+                and add_term(target, window, fit, needs, new, True)
+            ):
+                fit.values[1] = proposed
+                made += 1
+                continue
+            gamma[leaving], gamma[entering] = 1, 0
+        add_term(target, window, fit, needs, old, False)
+    return made
+
+
+@inlined
+def _propose(target: Target, window: Window, fit: Fit, work: Work, needs: Needs, old: int) -> int:
+    """Weigh each term by its first column, and draw one.
+
+    With z* the least z on offer and s the slope of the log Bayes factor there, a weight is the
+    prior odds times (1 + s(z − z*)/32)^−32: close to the posterior's, with no exponential.
+    """
+    weights, columns, least = work.weights, window.size[1], splat(fit.values[0])
+    for at in range(0, columns, LANES):
+        left, along = load(fit.left, at), load(fit.along, at)
+        z = if_less(target.dependent, left, fit.values[0] - along * along / left, np.inf)
+        store(weights, at, z)
+        least = if_less(z, least, z, least)
+    best, k, gap = max(smallest(least), LEAST_Z), fit.counts[0] + 1, target.table.gap
+    rise = score(target.table, needs, k, best * (1 - gap)) - score(target.table, needs, k, best)
+    slope, sums = (rise / (32 * best * gap) if rise > 1e-9 else 1e-9), splat(0.0)
+    for at in range(0, columns, LANES):
+        z = load(weights, at)
+        weight = 1.0 / (1.0 + if_less(best, z, z - best, 0.0) * slope)
+        weight = if_less(1e-6, weight, weight, 0.0)  # stays clear of subnormal numbers
+        for _ in range(5):
+            weight *= weight
+        weight *= load(window.odds, at)
+        store(weights, at, weight)
+        sums += weight
+    mark = uniform(work.stream) * total(sums)
+    for at in range(0, columns, LANES):
+        mass = total(load(weights, at))
+        if mark < mass:
+            for column in range(at, at + LANES):
+                mark -= weights[np.uint64(column)]
+                if mark < 0:
+                    return window.term_of[np.uint64(column)]
+            break
+        mark -= mass
+    return old

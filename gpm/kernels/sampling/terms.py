@@ -1,0 +1,96 @@
+"""Scoring and making the flip of one whole term of the window."""
+
+import numpy as np
+
+from gpm.arrays import Indicators
+from gpm.kernels.jit import hot, inlined
+from gpm.kernels.lookup import Table, log_bayes_factor
+from gpm.kernels.sampling.fit import add_column, remove_column, z_after_block
+from gpm.kernels.sampling.records import Fit, Heredity, Needs, Target, Window, Work
+from gpm.kernels.sampling.window import need_gram_row
+
+LEAST_Z = 1e-15
+"""Below this, z is rounding error."""
+
+
+@inlined
+def score(table: Table, needs: Needs, k: int, z: float) -> float:
+    """The log Bayes factor. One that the table lacks is noted, and counts as −inf for now."""
+    if k >= len(table.stretch) or z == np.inf:
+        return -np.inf
+    value = log_bayes_factor(table, k, max(z, LEAST_Z))
+    if value == value:
+        return value
+    at = min(needs.counts[0], len(needs.k) - 1)
+    needs.k[at], needs.z[at], needs.counts[0] = k, max(z, LEAST_Z), at + 1
+    return -np.inf
+
+
+@inlined
+def width_of(window: Window, term: int) -> int:
+    return window.starts[np.uint64(term + 1)] - window.starts[np.uint64(term)]
+
+
+@inlined
+def z_after_flip(target: Target, window: Window, fit: Fit, work: Work, term: int) -> float:
+    """inf if the term would make the model singular."""
+    first, width = window.starts[np.uint64(term)], width_of(window, term)
+    if width == 1:
+        at = np.uint64(fit.entry[np.uint64(first)])
+        z = fit.values[0] - fit.along[at] * fit.along[at] / fit.left[at]
+        return z if abs(fit.left[at]) > target.dependent else np.inf
+    for column in range(first, first + width):
+        need_gram_row(target.columns, window, column)
+    return z_after_block(fit, window.gram, work.block, first, width, target.dependent)
+
+
+@inlined
+def add_term(
+    target: Target, window: Window, fit: Fit, needs: Needs, term: int, checked: bool
+) -> bool:
+    """Add a term to the fit. If `checked`, one that makes the model singular is refused."""
+    first, width = window.starts[np.uint64(term)], width_of(window, term)
+    if fit.counts[0] + width > len(fit.slots):
+        needs.counts[2] = max(needs.counts[2], fit.counts[0] + width)
+        return False
+    limit = 1 / target.dependent if checked else np.inf
+    for column in range(first, first + width):
+        need_gram_row(target.columns, window, column)
+        if not add_column(fit, window.gram, column, limit):
+            for added in range(first, column):
+                remove_column(fit, added)
+            return False
+    fit.counts[1] += 1
+    return True
+
+
+@inlined
+def remove_term(window: Window, fit: Fit, term: int) -> None:
+    for column in range(window.starts[np.uint64(term)], window.starts[np.uint64(term + 1)]):
+        remove_column(fit, column)
+    fit.counts[1] -= 1
+
+
+@inlined
+def keeps_heredity(heredity: Heredity, gamma: Indicators, term: int) -> bool:
+    """Whether the new value of `gamma[term]` leaves every term with the parents it needs."""
+    return len(heredity.parents.items) == 0 or _keeps_heredity(heredity, gamma, term)
+
+
+@hot
+def _keeps_heredity(heredity: Heredity, gamma: Indicators, term: int) -> bool:
+    if gamma[term]:
+        return _has_parents(heredity, gamma, term)
+    for at in range(heredity.children.starts[term], heredity.children.starts[term + 1]):
+        child = heredity.children.items[at]
+        if gamma[child] and not _has_parents(heredity, gamma, child):
+            return False
+    return True
+
+
+@inlined
+def _has_parents(heredity: Heredity, gamma: Indicators, term: int) -> bool:
+    start, end, present = heredity.parents.starts[term], heredity.parents.starts[term + 1], 0
+    for at in range(start, end):
+        present += gamma[heredity.parents.items[at]]
+    return present == end - start or (heredity.weak and present > 0)

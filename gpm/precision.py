@@ -1,0 +1,49 @@
+"""Sampling until the Monte Carlo error is small enough."""
+
+import math
+from collections.abc import Callable
+
+import xarray as xr
+
+from gpm.diagnostics import diagnose
+from gpm.messages import log
+
+
+def sample_to_target(
+    sample: Callable[[int], xr.DataTree], target: float, budget: int
+) -> xr.DataTree:
+    """Repeat `sample(effort)` with more sweeps in a draw, which keeps the result's size.
+
+    The efforts add up to at most `budget`. The result's attribute "stopped" says why it ended.
+    """
+    effort = spent = 1
+    idata = sample(effort)
+    while not idata.attrs["interrupted"]:
+        diagnosis = diagnose(idata)
+        error = diagnosis.largest_mcse
+        if error <= target and diagnosis.mixed:
+            return _stopped(idata, f"the Monte Carlo errors are under the target of {target:g}")
+        wanted = math.ceil(effort * max(3, 1.5 * (error / target) ** 2))
+        left = budget - spent
+        if left <= effort:
+            return _stopped(idata, f"the budget of {budget} was spent before the target was met")
+        effort = left if left < 3 * wanted else wanted
+        spent += effort
+        log.info("The largest Monte Carlo error is %.2g. Sampling with %d× the work.", error, effort)
+        try:
+            longer = sample(effort)
+        except KeyboardInterrupt:
+            break
+        if longer.attrs["interrupted"] and _work(longer) < _work(idata):
+            break
+        idata = longer
+    return _stopped(idata, "it was interrupted")
+
+
+def _work(idata: xr.DataTree) -> int:
+    return idata["posterior"]["sigma"].size * idata.attrs["sweeps"]
+
+
+def _stopped(idata: xr.DataTree, reason: str) -> xr.DataTree:
+    idata.attrs["stopped"] = reason
+    return idata

@@ -1,0 +1,1 @@
+"""Drivers of the model-space sampler, on arrays."""

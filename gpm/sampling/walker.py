@@ -1,0 +1,168 @@
+"""Memory for the sampling kernel, and its Python face."""
+
+from collections.abc import Sequence
+
+import numpy as np
+
+from gpm.arrays import Floats, Indicators
+from gpm.design.statistics import DEPENDENT
+from gpm.kernels.sampling.records import (
+    BLOCK,
+    Fit,
+    Heredity,
+    Lists,
+    Needs,
+    Schedule,
+    Tally,
+    Target,
+    Window,
+    Work,
+)
+from gpm.kernels.sampling.run import run
+from gpm.priors.space import ModelSpace
+from gpm.problem import Problem
+
+
+class Walker:
+    """Runs the kernel, and repeats a run that lacked room or a Bayes factor.
+
+    So the outcome depends on the arguments alone, and never on what earlier runs left behind.
+    """
+
+    def __init__(self, problem: Problem) -> None:
+        statistics, space = problem.statistics, problem.space
+        self.problem = problem
+        self._redundant = ~statistics.columns.any(axis=1)
+        self.target = Target(
+            columns=statistics.columns,
+            starts=statistics.starts,
+            correlations=self._correlations(statistics.response),
+            table=problem.bayes_factors.table,
+            log_size_weights=_sloped(space.log_size_weights),
+            log_odds=space.log_odds,
+            heredity=_heredity(space),
+            dependent=DEPENDENT,
+        )
+        self._needs = Needs(np.zeros(3, np.int64), np.zeros(64, np.int64), np.zeros(64))
+        self._busy: np.ndarray | None = None
+        self._allocate(min(len(statistics.columns), 128), 16)
+
+    def set_response(self, response: Floats) -> None:
+        self.target = self.target._replace(correlations=self._correlations(response))
+
+    def set_log_odds(self, log_odds: Floats) -> None:
+        self.target = self.target._replace(log_odds=log_odds)
+
+    @property
+    def log_bayes_factor(self) -> float:
+        """Where the last run ended."""
+        return float(self._fit.values[1])
+
+    @property
+    def score(self) -> float:
+        """The log prior weight plus the log Bayes factor, where the last run ended."""
+        target, chosen = self.target, self._work.gamma.view(bool)
+        prior = target.log_size_weights[self._fit.counts[1]] + target.log_odds[chosen].sum()
+        return float(prior) + self.log_bayes_factor
+
+    def walk(
+        self, gamma: Indicators, schedule: Schedule, sweeps: int, seed: int, propose: bool = False
+    ) -> tuple[Indicators, Tally]:
+        if schedule.busy is not self._busy:
+            self._busy, self._window.known[:] = schedule.busy, 0
+        while True:
+            work, needs = self._work, self._needs
+            work.gamma[:], work.stream[0] = gamma, seed
+            tally = Tally(
+                np.zeros((3, len(gamma))),
+                np.zeros(3, np.int64),
+                np.zeros((2, len(schedule.jump_rates)), np.int64),
+            )
+            if run(self.target, schedule, self._window, self._fit, work, needs, tally, sweeps, propose):
+                return work.gamma.copy(), tally
+            self._provide()
+
+    def _provide(self) -> None:
+        missing, window_columns, model_columns = self._needs.counts
+        self.problem.bayes_factors(self._needs.k[:missing], self._needs.z[:missing])
+        self.target = self.target._replace(table=self.problem.bayes_factors.table)
+        if window_columns or model_columns:
+            self._allocate(
+                max(len(self._window.columns), window_columns * 3 // 2),
+                max(len(self._fit.slots), model_columns * 3 // 2),
+            )
+        self._needs.counts[:] = 0
+
+    def _allocate(self, columns: int, slots: int) -> None:
+        p, widest = self.problem.space.n_terms, int(self.problem.statistics.widths.max())
+        room = -(-columns // BLOCK) * BLOCK + BLOCK
+        width = room + -(-slots // BLOCK) * BLOCK + BLOCK // 2
+
+        def integers(length: int) -> np.ndarray:
+            return np.zeros(length, np.int64)
+
+        self._window = Window(
+            size=integers(2),
+            terms=integers(columns),
+            place=np.full(p, -1),
+            starts=integers(columns + 1),
+            columns=integers(columns),
+            term_of=integers(room),
+            log_odds=np.zeros(columns),
+            odds=_aligned(room),
+            gram=_aligned(columns, room),
+            known=integers(columns),
+        )
+        self._fit = Fit(
+            basis=_aligned(slots, width),
+            left=_aligned(width),
+            along=_aligned(width),
+            entry=integers(columns),
+            slots=integers(slots),
+            counts=integers(3),
+            values=np.zeros(2),
+            pivot=np.zeros(slots),
+        )
+        self._work = Work(
+            gamma=np.zeros(p, np.int8),
+            stream=np.zeros(1, np.uint64),
+            thresholds=_aligned(room),
+            conditionals=_aligned(room),
+            inside=_aligned(room),
+            outside=_aligned(room),
+            weights=_aligned(room),
+            chosen=integers(p + 1),
+            block=np.zeros((widest, widest + 1)),
+        )
+
+    def _correlations(self, response: Floats) -> Floats:
+        products = np.einsum("ij,j->i", self.problem.statistics.columns, response)
+        return np.where(self._redundant, np.nan, products / np.linalg.norm(response))
+
+
+def pack(lists: Sequence[Sequence[int] | np.ndarray]) -> Lists:
+    starts = np.cumsum([0, *map(len, lists)], dtype=np.int64)
+    return Lists(starts, np.array([item for each in lists for item in each], dtype=np.int64))
+
+
+def _aligned(*shape: int) -> Floats:
+    """Zeros that start on a cache line, where a vector is read in one go."""
+    size = int(np.prod(shape))
+    spare = np.zeros(size + 8)
+    skip = -spare.ctypes.data % 64 // 8
+    return spare[skip : skip + size].reshape(shape)
+
+
+def _heredity(space: ModelSpace) -> Heredity:
+    children: list[list[int]] = [[] for _ in space.parents]
+    for child in space.dependents:
+        for parent in space.parents[child]:
+            children[parent].append(child)
+    return Heredity(pack(space.parents), pack(children), space.weak)
+
+
+def _sloped(log_size_weights: Floats) -> Floats:
+    """Give sizes that are ruled out a steep slope, down which a start finds an allowed size."""
+    sizes, allowed = np.arange(len(log_size_weights)), np.flatnonzero(log_size_weights > -np.inf)
+    to_next = allowed[np.searchsorted(allowed, sizes)] - sizes
+    return np.append(np.where(to_next, -1e12 * to_next, log_size_weights), -np.inf)
