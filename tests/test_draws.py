@@ -44,7 +44,7 @@ def test_moments_given_each_model(prior):
         assert_mean(errors[:, :, None] * errors[:, None, :], given.covariance)
         assert_mean(draws.sigma[own] ** 2, given.noise_variance)
         log_bayes_factor = reference.log_marginal(model, names) - reference.log_marginal(model, [])
-        np.testing.assert_allclose(draws.score[own], log_bayes_factor, atol=1e-8)
+        np.testing.assert_allclose(draws.log_bayes_factor[own], log_bayes_factor, atol=1e-8)
 
 
 @pytest.mark.parametrize("prior", MIXTURES, ids=repr)

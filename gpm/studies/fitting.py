@@ -1,4 +1,4 @@
-"""What the Bayesian studies share: the paper's priors and errors, and a short run of the sampler."""
+"""What the Bayesian studies share: the paper's priors and errors, and calls of the engines."""
 
 import math
 
