@@ -17,6 +17,8 @@ def add_predictive(design: Design, idata: xr.DataTree, rng: np.random.Generator)
     """Add "y" to the groups posterior_predictive and log_likelihood, as ArviZ expects them."""
     rows = kept_rows(design)
     require_same_design(design, idata)
+    if not np.allclose(idata["observed_data/y"], rows.y, rtol=1e-12, atol=0):
+        raise ValueError("this result is from another model: its rows are in another order")
     steps = idata["posterior/sigma"]
     _refuse_oversized(steps.size, len(rows.y))
     regressions = Regressions.of_result(idata)

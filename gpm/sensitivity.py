@@ -8,7 +8,7 @@ import pandas as pd
 
 from gpm.arrays import Seed
 from gpm.model import Model
-from gpm.priors.g import FixedG, GPrior, HyperGN, Robust, ZellnerSiow
+from gpm.priors.g import FixedG, GPrior, HyperGN, MixturePrior, PointPrior, Robust, ZellnerSiow
 from gpm.priors.models import BetaBinomial, ModelPrior, Uniform, default_model_prior
 from gpm.summaries import inclusion
 
@@ -53,8 +53,8 @@ def _named(priors: Any) -> dict[str, Alternative]:
     if isinstance(priors, Mapping):
         named = {str(name): alternative for name, alternative in priors.items()}
     else:
-        named, alternatives = {}, priors if isinstance(priors, Iterable) else [priors]
-        for alternative in alternatives:
+        named, several = {}, isinstance(priors, Iterable) and not isinstance(priors, str)
+        for alternative in priors if several else [priors]:
             name = label = ", ".join(map(repr, _parts(alternative)))
             while named.setdefault(name, alternative) != alternative:
                 name = f"{label} #{len(named) + 1}"
@@ -71,4 +71,10 @@ def _with(model: Model, alternative: Alternative) -> Model:
 
 
 def _parts(alternative: Alternative) -> tuple[Any, ...]:
-    return alternative if isinstance(alternative, tuple) else (alternative,)
+    parts = alternative if isinstance(alternative, tuple) else (alternative,)
+    if not parts or not all(isinstance(p, MixturePrior | PointPrior | ModelPrior) for p in parts):
+        raise ValueError(
+            "each of priors must be a prior such as gpm.Robust() or gpm.Uniform(), or a pair of "
+            f"them; got {alternative!r}"
+        )
+    return parts

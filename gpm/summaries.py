@@ -76,10 +76,8 @@ def median_model(idata: xr.DataTree) -> list[str]:
     Where heredity, the size limit or dependent columns rule that model out, this is an allowed
     model close to it.
     """
-    figures = figures_of(idata)
-    return _names(idata)[
-        figures.get("median_gamma", figures["inclusion"] >= 0.5).values != 0
-    ].tolist()
+    chosen = figures_of(idata)["median_gamma"].values != 0
+    return _names(idata)[chosen].tolist()
 
 
 def model_size(idata: xr.DataTree) -> pd.DataFrame:
