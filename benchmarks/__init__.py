@@ -1,0 +1,1 @@
+"""Timings of gpm beside its peers. Run `python -m benchmarks --help`."""

@@ -1,0 +1,64 @@
+"""The entry points: enumerate a problem, or say whether that is quick."""
+
+from typing import Any
+
+import numpy as np
+
+from gpm import validate
+from gpm.exact.cost import takes_under, too_many
+from gpm.exact.job import plan
+from gpm.exact.nested import enumerate_nested
+from gpm.exact.passes import Walker
+from gpm.exact.pruning import prune
+from gpm.exact.shards import Limits
+from gpm.exact.tally import Enumeration, Tally
+from gpm.messages import progress
+from gpm.parallel import count_workers, workers
+from gpm.problem import Problem
+
+QUICK_SECONDS = 10
+MOST_HOURS = 5
+"""For each worker. Both limits are in nominal CPU time."""
+
+
+def is_quick(problem: Problem) -> bool:
+    return takes_under(problem, QUICK_SECONDS)
+
+
+def enumerate_models(
+    problem: Problem,
+    *,
+    tolerance: float,
+    n_draws: int,
+    top: int,
+    cores: int | None,
+    client: Any,
+    rng: np.random.Generator,
+    progressbar: bool,
+) -> Enumeration:
+    """Score every model, or all but some that provably hold less than `tolerance` in all."""
+    pruned = tolerance != 0 and bool(validate.number("tolerance", tolerance, above=0, below=1))
+    seconds = 3600 * MOST_HOURS * count_workers(cores, client)
+    if problem.space.nested:
+        return enumerate_nested(problem, n_draws, top, rng)
+    feasible = takes_under(problem, seconds)
+    slow = f"scoring them would take over {MOST_HOURS} hours"
+    if not feasible and len(problem.statistics.columns) >= problem.statistics.freedom:
+        raise too_many(problem, slow, "drop terms: a tolerance needs more rows than columns")
+    if not feasible and not pruned:
+        raise too_many(problem, slow, "give enumerate a tolerance such as 1e-4")
+
+    def foresee(bound: float, needed: float) -> None:
+        if not feasible and needed > seconds:
+            reason = f"pruning, which has reached a bound of {bound:.2g}, gains too slowly"
+            raise too_many(problem, reason, "raise the tolerance")
+
+    job = plan(problem, pruned=pruned, n_draws=n_draws, top=top, rng=rng)
+    with workers(cores, client) as pool:
+        walker = Walker(job, problem.terms, pool, pool.shared(job))
+        if pruned:
+            done = prune(walker, tolerance, progressbar, foresee)
+        else:
+            with progress("Enumerating", 1.0, progressbar) as advance:
+                done = walker.run(Tally.empty(len(job.order), job.max_size), Limits(), advance)
+    return done.tally.finished(job.order, done.log_skipped)

@@ -1,0 +1,43 @@
+"""The nested sequence of models, from one QR decomposition."""
+
+import numpy as np
+
+from gpm.design.statistics import DEPENDENT
+from gpm.exact.job import PERFECT_Z, triangulate
+from gpm.exact.tally import Enumeration, nothing_allowed, perfect_fit
+from gpm.problem import Problem
+from gpm.result import Figures
+
+
+def enumerate_nested(
+    problem: Problem, n_draws: int, top: int, rng: np.random.Generator
+) -> Enumeration:
+    statistics, space = problem.statistics, problem.space
+    ks = statistics.starts[: space.max_size + 1]
+    ks = ks[ks < statistics.freedom]
+    factor, response = triangulate(statistics, np.arange(ks[-1]))
+    independent = np.argmax(np.append(factor.diagonal(), 0) ** 2 <= DEPENDENT)
+    priors = space.log_size_weights + np.append(0, np.cumsum(space.log_odds[: space.max_size]))
+    sizes = np.flatnonzero((ks <= independent) & (priors[: len(ks)] > -np.inf))
+    if not len(sizes):
+        raise nothing_allowed()
+    z = np.cumsum(response[::-1] ** 2)[::-1][ks[sizes]]
+    if z[-1] < PERFECT_Z:
+        raise perfect_fit(problem.terms, np.arange(sizes[np.argmax(z < PERFECT_Z)]))
+    scores = priors[sizes] + problem.bayes_factors(ks[sizes], z)
+    masses = np.zeros(space.n_terms + 1)
+    masses[sizes] = np.exp(scores - scores.max())
+    probability = masses / masses.sum()
+    best = sizes[np.argsort(-scores, kind="stable")[:top]]
+    drawn = rng.choice(len(probability), n_draws, p=probability)
+    terms = np.arange(space.n_terms)
+    figures = Figures(
+        inclusion=np.minimum(np.cumsum(probability[:0:-1])[::-1], 1),
+        exclusion=np.minimum(np.cumsum(probability[:-1]), 1),
+        mcse=np.zeros(space.n_terms),
+        size_probability=probability[: space.max_size + 1],
+        top_gamma=(terms < best[:, None]).view(np.int8),
+        top_probability=probability[best],
+    )
+    log_total = float(scores.max() + np.log(masses.sum()))
+    return Enumeration(figures, (terms < drawn[:, None]).view(np.int8), log_total, 0.0, len(sizes))

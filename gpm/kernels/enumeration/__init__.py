@@ -1,0 +1,1 @@
+"""The compiled walk over all models. `docs/enumeration.md` describes the method."""

@@ -1,0 +1,205 @@
+"""Rows: a model, and the models that add one single-column term to it.
+
+They make up the last level of a size limit. A lone model is a row without open terms.
+"""
+
+import math
+from typing import NamedTuple
+
+import numpy as np
+
+from gpm.arrays import Floats, Ints
+from gpm.kernels.enumeration.masses import add_decided, exponentiate, unit_of
+from gpm.kernels.enumeration.nodes import at, column_start, eligible, node_at
+from gpm.kernels.enumeration.records import MODELS, PERFECT, PIVOTS, Lists, Path, Sums, Tree
+from gpm.kernels.enumeration.shortlist import admit, bar, scramble, uniform, wait
+from gpm.kernels.jit import hot, inlined
+from gpm.kernels.lookup import Table, log_bayes_factor
+from gpm.kernels.simd import LANES, if_less, load, splat, store
+
+_SINGULAR = -1.0
+
+
+class RowSpace(NamedTuple):
+    """Scratch memory, by open term."""
+
+    scores: Floats
+    """First each model's z and then its score. The row's own model comes last."""
+    masses: Floats
+    squares: Floats
+    products: Floats
+    """With the response."""
+    crossed: Floats
+    """(pivot, term): inner products with one strip's columns."""
+    held: Ints
+    """The strip that `crossed` holds for the current node, or −1."""
+
+
+@hot
+def _measure(
+    factor: Floats, response: Floats, rows: int, height: int, r: int, space: RowSpace
+) -> None:
+    for column in range(0, r, LANES):
+        squares, products = splat(0.0), splat(0.0)
+        for row in range(min(height, column + LANES)):
+            entries = load(factor, column * rows + row * LANES)
+            squares += entries * entries
+            products += entries * at(response, row)
+        store(space.squares, column, squares)
+        store(space.products, column, products)
+
+
+@inlined
+def fit_row(tree: Tree, path: Path, depth: int, r: int, space: RowSpace) -> None:
+    """Find the z of each model from the node's own factor."""
+    factor, response, rows, height, z = node_at(tree, path, depth)
+    if r:
+        _measure(factor, response, rows, height, r, space)
+    for term in range(r):
+        slope = space.products[term] / space.squares[term]
+        left = z - slope * space.products[term]
+        if space.squares[term] <= tree.dependent:
+            left = _SINGULAR
+        elif left * tree.amplification < z:
+            start, used = column_start(rows, term), min(height, term + 1)
+            left = path.tails[depth, used]
+            for row in range(used):
+                left += (response[row] - slope * factor[start + row * LANES]) ** 2
+        space.scores[term] = left
+    space.scores[r] = z
+
+
+@hot
+def _cross(factor: Floats, rows: int, height: int, strip: int, crossed: Floats) -> None:
+    """The inner products of a strip's columns with all columns up to them."""
+    width = crossed.shape[1]
+    for column in range(0, (strip + 1) * LANES, LANES):
+        a = b = c = d = e = f = g = h = splat(0.0)
+        for row in range(min(height, column + LANES)):
+            entries = load(factor, column * rows + row * LANES)
+            i = (strip * rows + row) * LANES
+            a, b = a + entries * at(factor, i), b + entries * at(factor, i + 1)
+            c, d = c + entries * at(factor, i + 2), d + entries * at(factor, i + 3)
+            e, f = e + entries * at(factor, i + 4), f + entries * at(factor, i + 5)
+            g, h = g + entries * at(factor, i + 6), h + entries * at(factor, i + 7)
+        for pivot, summed in enumerate((a, b, c, d, e, f, g, h)):
+            store(crossed, pivot * width + column, summed)
+
+
+@inlined
+def fit_child_row(tree: Tree, path: Path, depth: int, term: int, space: RowSpace) -> bool:
+    """Find the z in a child's row from inner products alone. False if that is not accurate."""
+    factor, response, rows, height, z = node_at(tree, path, depth)
+    if space.held[0] < 0:
+        _measure(factor, response, rows, height, term + 1, space)
+    if space.held[0] != term // PIVOTS:
+        space.held[0] = term // PIVOTS
+        _cross(factor, rows, height, term // PIVOTS, space.crossed)
+    crossed = space.crossed[term % PIVOTS]
+    inverse = 1 / space.squares[term]
+    slope = space.products[term] * inverse
+    own = z - slope * space.products[term]
+    least = 4 * z / tree.amplification
+    if not (space.squares[term] > tree.dependent and own > max(least, tree.lowest_z)):
+        return False
+    for column in range(0, term, LANES):
+        whole, along = load(space.squares, column), load(crossed, column)
+        squares = whole - along * along * inverse
+        products = load(space.products, column) - along * slope
+        left = own - products * products / squares
+        left = if_less(least * whole, left * squares, left, np.nan)
+        left = if_less(tree.dependent + whole / tree.amplification, squares, left, np.nan)
+        store(space.scores, column, if_less(tree.dependent, whole, left, _SINGULAR))
+    space.scores[term] = own
+    doubtful = False
+    for other in range(term):
+        doubtful |= math.isnan(at(space.scores, other))
+    return not doubtful
+
+
+@inlined
+def score_row(
+    tree: Tree, table: Table, path: Path, depth: int, r: int, scores: Floats, sums: Sums
+) -> None:
+    """Turn each z into a score, which is −inf for a model that is not allowed."""
+    count = 0
+    for term in range(r + 1):
+        added = term < r
+        k, z = path.columns[depth] + added, at(scores, term)
+        score = at(tree.log_size_weights, depth + added) + path.log_odds[depth]
+        if z == _SINGULAR or k >= len(tree.possible) or score == -np.inf:
+            score = -np.inf
+        elif added and not eligible(tree, path.chosen, term):
+            score = -np.inf
+        elif z < tree.lowest_z:
+            _note_perfect_fit(sums, path.open, depth, term if added else -1)
+            score = -np.inf
+        else:
+            score += log_bayes_factor(table, k, z) + (at(tree.log_odds, term) if added else 0.0)
+            count += 1
+        scores[np.uint64(term)] = score
+    sums.scalars[MODELS] += count
+
+
+@hot
+def _note_perfect_fit(sums: Sums, terms: Ints, depth: int, last: int) -> None:
+    if not sums.scalars[PERFECT]:
+        sums.scalars[PERFECT], sums.perfect[depth] = 1, last
+        for i in range(depth):
+            sums.perfect[i] = terms[i]
+
+
+@inlined
+def add_row(path: Path, depth: int, r: int, space: RowSpace, sums: Sums, lists: Lists) -> None:
+    """Add the scored models to the sums and the shortlists."""
+    scores, masses = space.scores, space.masses
+    peak, mass = exponentiate(scores, r + 1, masses)
+    if peak == -np.inf:
+        return
+    unit = unit_of(sums, peak)
+    add_decided(sums, path.chosen, r, unit * mass)
+    sums.sizes[depth] += unit * masses[r]
+    if r:
+        sums.sizes[depth + 1] += unit * _sum_without(masses, r + 1, r)
+        _add_open(sums, masses, r, mass, unit)
+    if -peak < bar(lists.top):
+        for term in range(r + 1):
+            if -scores[term] < bar(lists.top):
+                admit(lists.top, -scores[term], path.open, depth, term, int(term < r))
+    seed, log_mass = scramble(path.seed[depth]), peak + math.log(mass) if r else peak
+    arrival, time = 0, wait(seed, 0)
+    while math.log(time) - log_mass < bar(lists.draws):
+        if arrival == 0:
+            for term in range(r):
+                masses[term + 1] += masses[term]
+        term = _search(masses, r, masses[r] * uniform(seed, 2 * arrival + 1))
+        admit(lists.draws, math.log(time) - log_mass, path.open, depth, term, int(term < r))
+        arrival += 1
+        time += wait(seed, arrival)
+
+
+@hot
+def _add_open(sums: Sums, masses: Floats, r: int, mass: float, unit: float) -> None:
+    for term in range(r):
+        own = at(masses, term)
+        # At most one model holds so much that a subtraction would lose the rest.
+        others = mass - own if own < 0.75 * mass else _sum_without(masses, r + 1, term)
+        sums.inclusion[np.uint64(term)] += unit * own
+        sums.exclusion[np.uint64(term)] += unit * others
+
+
+@hot
+def _sum_without(masses: Floats, count: int, left_out: int) -> float:
+    summed = 0.0
+    for i in range(count):
+        summed += at(masses, i) * (i != left_out)
+    return summed
+
+
+@inlined
+def _search(cumulative: Floats, last: int, point: float) -> int:
+    low = 0
+    while low < last:
+        middle = (low + last) >> 1
+        low, last = (middle + 1, last) if cumulative[middle] < point else (low, middle)
+    return low
