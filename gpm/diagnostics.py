@@ -57,7 +57,9 @@ def diagnose(idata: xr.DataTree) -> Diagnosis:
     mcse, stuck = float(figures["mcse"].values.max()), _never_moved(idata, figures)
     table = _table(idata, figures)
     problems = _mixing_problems(table, stuck, chains, draws)
-    summary = f"Sampled, with {chains} × {draws:,} draws. The largest Monte Carlo error is {mcse:.2g}."
+    summary = (
+        f"Sampled, with {chains} × {draws:,} draws. The largest Monte Carlo error is {mcse:.2g}."
+    )
     if "stopped" in idata.attrs:
         summary += f" Sampling ended because {idata.attrs['stopped']}."
     return Diagnosis(engine, summary, (*problems, *at_limit), not problems, mcse, table, stuck)
@@ -70,7 +72,11 @@ def _table(idata: xr.DataTree, figures: xr.Dataset) -> pd.DataFrame:
     watched = np.argsort(-spreads, kind="stable")[:_WATCHED_TERMS]
     watched = watched[batches[..., watched].std(axis=(0, 1)) > 1e-3]
     names = ["log posterior", "model size", *figures["term"].values[watched]]
-    series = [stats["lp"].values, stats["model_size"].values, *np.moveaxis(batches[..., watched], 2, 0)]
+    series = [
+        stats["lp"].values,
+        stats["model_size"].values,
+        *np.moveaxis(batches[..., watched], 2, 0),
+    ]
     return pd.DataFrame(map(_row, series), names, ["r_hat", "ess", "spread"])
 
 

@@ -256,12 +256,10 @@ class Model:
             idata = self.enumerate(**shared)
         else:
             from gpm.precision import sample_to_target
-            from gpm.sampling.chain import default_sweeps
 
             log.info("Sampling the models, as there are too many to enumerate in seconds.")
-            sweeps = default_sweeps(self.problem)
             idata = sample_to_target(
-                lambda effort: self.sample(sweeps=effort * sweeps, **shared), target_mcse, budget
+                lambda sweeps: self.sample(sweeps=sweeps, **shared), target_mcse, budget
             )
         diagnosis = diagnose(idata)
         if diagnosis.engine == "sampling" or not diagnosis.ok:
@@ -282,7 +280,7 @@ class Model:
 
         trace = Trace(raw, var_name, self.design, self.problem)
         parameters = trace.draw_parameters(np.random.default_rng(random_seed))
-        figures, extras = trace.estimates()
+        figures, extras = trace.estimates(parameters)
         return trace.carry_over(self._result(parameters, figures, "sampled", extras))
 
     def predict(

@@ -10,14 +10,16 @@ from gpm.messages import log
 
 
 def sample_to_target(
-    sample: Callable[[int], xr.DataTree], target: float, budget: int
+    sample: Callable[[int | None], xr.DataTree], target: float, budget: int
 ) -> xr.DataTree:
-    """Repeat `sample(effort)` with more sweeps in a draw, which keeps the result's size.
+    """Repeat `sample(sweeps)` with more sweeps in a draw, which keeps the result's size.
 
-    The efforts add up to at most `budget`. The result's attribute "stopped" says why it ended.
+    All runs together do at most `budget` times the work of the first. The result's attribute
+    "stopped" says why it ended.
     """
     effort = spent = 1
-    idata = sample(effort)
+    idata = sample(None)
+    sweeps = idata.attrs["sweeps"]
     while not idata.attrs["interrupted"]:
         diagnosis = diagnose(idata)
         error = diagnosis.largest_mcse
@@ -29,9 +31,11 @@ def sample_to_target(
             return _stopped(idata, f"the budget of {budget} was spent before the target was met")
         effort = left if left < 3 * wanted else wanted
         spent += effort
-        log.info("The largest Monte Carlo error is %.2g. Sampling with %d× the work.", error, effort)
+        log.info(
+            "The largest Monte Carlo error is %.2g. Sampling with %d× the work.", error, effort
+        )
         try:
-            longer = sample(effort)
+            longer = sample(effort * sweeps)
         except KeyboardInterrupt:
             break
         if longer.attrs["interrupted"] and _work(longer) < _work(idata):

@@ -40,7 +40,9 @@ def Indicators(name: str, model: _Selection, probability: Any = None) -> Any:
         each = pt.broadcast_to(pt.as_tensor(probability).astype("float64"), (space.n_terms,))
         log_in, log_out, log_sizes = pt.log(each), pt.log1p(-each), np.zeros(space.max_size + 1)
         pm.Data(HAS_OWN_PRIOR, 1)
-    return IndicatorDistribution(name, log_in, log_out, log_sizes, *structure_of(space), dims="term")
+    return IndicatorDistribution(
+        name, log_in, log_out, log_sizes, *structure_of(space), dims="term"
+    )
 
 
 def LogMarginal(name: str, model: _Selection, gamma: Any, offset: Any = None) -> Any:

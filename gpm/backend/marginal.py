@@ -49,7 +49,9 @@ class MarginalOp(Op):
         if self.sloped:
             low, high = z * (1 - _NUDGE), min(z * (1 + _NUDGE), 1.0)
             slope = (table.at(k, high) - table.at(k, low)) / (high - low)
-            gradient = (2 * slope * (residual - z * response) - statistics.freedom * response) / total
+            gradient = (
+                2 * slope * (residual - z * response) - statistics.freedom * response
+            ) / total
         return self._constant - statistics.freedom / 2 * math.log(total) + table.at(k, z), gradient
 
     def perform(self, node: Apply, inputs: Sequence[Any], output_storage: Any) -> None:

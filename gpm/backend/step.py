@@ -1,5 +1,6 @@
 """The PyMC step method over models."""
 
+import warnings
 from dataclasses import replace
 from typing import Any
 
@@ -14,8 +15,9 @@ from gpm.backend.indicators import IndicatorRV, space_of
 from gpm.backend.marginal import MarginalOp
 from gpm.messages import listed
 from gpm.sampling import conditionals
-from gpm.sampling.chain import Chain, default_sweeps
+from gpm.sampling.chain import Chain
 from gpm.sampling.modes import survey
+from gpm.sampling.schedule import default_sweeps
 from gpm.sampling.walker import Walker
 
 
@@ -61,10 +63,16 @@ class ModelSpaceStep(BlockedStep):
             values += [each.data for each in inputs[3:]]
         space = space_of(*map(np.array, values[1:]))
         problem = replace(potential.owner.op.problem, space=space)
-        self.sweeps = default_sweeps(problem) if sweeps is None else validate.count("sweeps", sweeps)
         self._walker = Walker(problem)
         self._follow(*values[:3])
         self._survey = survey(self._walker)
+        if sweeps is None:
+            sweeps = default_sweeps(space.n_terms, len(self._survey.modes[0]))
+        self.sweeps = validate.count("sweeps", sweeps)
+        # pm.sample ends with an R-hat for each indicator, which is 0/0 for any term that is certain.
+        warnings.filterwarnings(
+            "ignore", "invalid value encountered in scalar divide", module=r"arviz_stats\."
+        )
         self._stat_names = conditionals.stat_names(gamma.name)
         types = np.dtype((np.float32, (conditionals.slice_length(space.n_terms),))), np.float64
         self.stats_dtypes = [dict(zip(self._stat_names, types, strict=True))]  # type: ignore[arg-type]
@@ -86,7 +94,10 @@ class ModelSpaceStep(BlockedStep):
             self._follow(*self._inputs_at(point))
         gamma = point[name] if chain.drawn else chain.start(point[name], self.sweeps)
         gamma, tally = chain.draw(gamma, self.sweeps)
-        stats = self._recorder.record(tally.conditionals, self.sweeps), self._walker.log_bayes_factor
+        stats = (
+            self._recorder.record(tally.conditionals, self.sweeps),
+            self._walker.log_bayes_factor,
+        )
         return point | {name: gamma}, [dict(zip(self._stat_names, stats, strict=True))]
 
     def _follow(self, response: np.ndarray, log_in: np.ndarray, log_out: np.ndarray) -> None:

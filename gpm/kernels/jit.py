@@ -33,6 +33,11 @@ def kernel[F: Callable[..., Any]](function: F) -> F:
     return _compile(function)
 
 
+def entry[F: Callable[..., Any]](function: F) -> F:
+    """Compile a `kernel` that allocates nothing, and so need not count references."""
+    return _compile(function, _nrt=False)
+
+
 def hot[F: Callable[..., Any]](function: F) -> F:
     """Compile a helper of kernels that allocates nothing, and so need not count references."""
     return _compile(function, _nrt=False, no_cpython_wrapper=True, no_cfunc_wrapper=True)
@@ -51,7 +56,7 @@ class _Announcer(event.Listener):
     announced = False
 
     def on_start(self, started: event.Event) -> None:
-        if not self.announced and started.data["dispatcher"].__module__.startswith("gpm."):
+        if not self.announced and str(started.data["dispatcher"].__module__).startswith("gpm."):
             self.announced = True
             log.info("Compiling gpm's kernels. Later runs reuse them.")
 

@@ -3,8 +3,8 @@
 import numpy as np
 
 from gpm.arrays import Floats, Indicators, Ints
-from gpm.kernels.jit import inlined, kernel
-from gpm.kernels.simd import LANES, load, splat, store, total
+from gpm.kernels.jit import kernel
+from gpm.kernels.simd import LANES, dot, load, store
 
 
 @kernel
@@ -30,22 +30,14 @@ def residual_of(
         rows[k, i] = response[i]
     inflation = np.zeros(k)
     for row in range(k):
-        square = _dot(rows, row, row, offset)
+        square = dot(rows, row, row, offset)
         for column in range(row + 1):
             inflation[column] += rows[row, offset + column] ** 2 / square
             if not inflation[column] * dependent < 1:
                 return -1, response
         for later in range(row + 1, k + 1):
-            share = _dot(rows, row, later, offset) / square
+            share = dot(rows, row, later, offset) / square
             for i in range(0, offset + row + 1, LANES):
                 at = later * rows.shape[1] + i
                 store(rows, at, load(rows, at) - share * load(rows, row * rows.shape[1] + i))
     return k, rows[k, :length]
-
-
-@inlined
-def _dot(rows: Floats, one: int, other: int, length: int) -> float:
-    sums = splat(0.0)
-    for i in range(0, length, LANES):
-        sums += load(rows, one * rows.shape[1] + i) * load(rows, other * rows.shape[1] + i)
-    return total(sums)

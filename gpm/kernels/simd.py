@@ -8,6 +8,7 @@ import operator
 from collections.abc import Callable
 from typing import Any
 
+import numpy as np
 from llvmlite import ir
 from numba import types
 from numba.core import cgutils
@@ -16,6 +17,7 @@ from numba.extending import intrinsic, models, overload, register_model
 from gpm.kernels.jit import inlined
 
 LANES = 8
+_LANE_NUMBERS = np.arange(float(LANES))
 type Vector = Any
 
 _FLOATS = ir.VectorType(ir.DoubleType(), LANES)
@@ -129,7 +131,9 @@ def split_float(typing: Any, vector: Any) -> Any:
 
     def emit(builder: Any, vector: Any) -> Any:
         bits = builder.bitcast(vector, _INTEGERS)
-        exponent = builder.sub(builder.lshr(bits, _INTEGERS([52] * LANES)), _INTEGERS([1023] * LANES))
+        exponent = builder.sub(
+            builder.lshr(bits, _INTEGERS([52] * LANES)), _INTEGERS([1023] * LANES)
+        )
         fraction = builder.and_(bits, _INTEGERS([(1 << 52) - 1] * LANES))
         mantissa = builder.or_(fraction, _INTEGERS([1023 << 52] * LANES))
         parts = builder.sitofp(exponent, _FLOATS), builder.bitcast(mantissa, _FLOATS)
@@ -197,3 +201,19 @@ def split_power(x: Vector) -> tuple[Vector, Vector]:
     x = if_less(-1000.0, x, if_less(x, 1000.0, x, 1000.0), -1000.0)
     rounded = x + _ROUNDER
     return _low_bits_as_exponent(rounded), x - (rounded - _ROUNDER)
+
+
+@inlined
+def dot(rows: Any, one: int, other: int, length: int) -> float:
+    """The inner product of the first `length` entries of two rows of a contiguous matrix."""
+    first, second, whole = one * rows.shape[1], other * rows.shape[1], length // LANES * LANES
+    even, odd = splat(0.0), splat(0.0)
+    for i in range(0, whole, LANES):
+        even, odd = odd, even + load(rows, first + i) * load(rows, second + i)
+    if whole < length and whole:
+        last = load(rows, first + length - LANES) * load(rows, second + length - LANES)
+        even += if_less(load(_LANE_NUMBERS, 0), LANES + whole - length, 0.0, last)
+    result = total(even + odd)
+    for i in range(0 if whole else length):
+        result += rows[one, i] * rows[other, i]
+    return result

@@ -13,13 +13,8 @@ from gpm.sampling.modes import Survey, survey
 from gpm.sampling.walker import Walker
 
 
-def default_sweeps(problem: Problem) -> int:
-    """Sweeps in a draw: enough to make PyMC's own cost for a draw a small part of the whole."""
-    return int(np.clip(4000 // min(problem.space.n_terms, schedule.LEAST_WINDOW), 1, 100))
-
-
 class Chain:
-    """Adapts its schedule at 1/8, 1/4, 1/2 and the end of the `tune` first draws, and never after."""
+    """Adapts its schedule four times in the first `tune` draws, and never after them."""
 
     def __init__(self, walker: Walker, found: Survey, tune: int, rng: np.random.Generator) -> None:
         self.walker, self.found, self.rng = walker, found, rng
@@ -29,7 +24,6 @@ class Chain:
         self.tune, self.drawn = tune, 0
         self._reviews = {tune // 8, tune // 4, tune // 2, tune}
         self._sums: Tally | None = None
-        self._sweeps = 0
 
     def start(self, wish: Indicators, sweeps: int) -> Indicators:
         """An allowed model, some sweeps away from `wish` or, if that is empty, a random start."""
@@ -50,19 +44,19 @@ class Chain:
         gamma, tally = self.walker.walk(gamma, self.schedule, sweeps, self._seed())
         self.drawn += 1
         if self.drawn <= self.tune:
-            self._learn(tally, sweeps)
+            self._learn(tally)
         return gamma, tally
 
     def _seed(self) -> int:
         return self.rng.bit_generator.random_raw()
 
-    def _learn(self, tally: Tally, sweeps: int) -> None:
+    def _learn(self, tally: Tally) -> None:
         sums = tally if self._sums is None else Tally(*map(np.add, self._sums, tally))
-        self._sums, self._sweeps = sums, self._sweeps + sweeps
+        self._sums, sweeps = sums, sums.moves[3]
         if self.drawn in self._reviews:
             # The first guess counts as much as one visit to a window.
             visit = self.schedule.round_sweeps * np.exp(-self.schedule.log_chances)
-            inclusion = (sums.conditionals[0] + self.found.inclusion * visit) / (self._sweeps + visit)
+            inclusion = (sums.conditionals[0] + self.found.inclusion * visit) / (sweeps + visit)
             self.schedule = schedule.sampling(self.space, inclusion, self.jump_sets, sums)
 
 

@@ -3,14 +3,16 @@
 import numpy as np
 from scipy.special import expit
 
-from gpm.arrays import Floats, Indicators
+from gpm.arrays import Floats, Indicators, Ints
 from gpm.result import Figures
 
 _TOP_MODELS = 100
 _CAREFUL_TERMS = 100
 
 
-def estimate(gamma: Indicators, log_odds: np.ndarray, max_size: int) -> tuple[Figures, Floats]:
+def estimate(
+    gamma: Indicators, log_odds: np.ndarray, scores: Floats | None, max_size: int
+) -> tuple[Figures, Floats]:
     """Figures from indicators (chain, draw, p) and conditional log odds (chain, batch, p).
 
     Also the conditional inclusion probabilities, averaged over at most 250 batches a chain.
@@ -25,21 +27,35 @@ def estimate(gamma: Indicators, log_odds: np.ndarray, max_size: int) -> tuple[Fi
     shares = np.array([run.shape[1] for run in runs]) / log_odds.shape[1]
     inclusion, exclusion = (shares @ each.mean(axis=0) for each in (inside, outside))
     total = inclusion + exclusion
-    _, first, counts = np.unique(
-        np.packbits(models, axis=1).view(f"V{-(-models.shape[1] // 8)}"),
-        return_index=True,
-        return_counts=True,
-    )
-    top = np.argsort(-counts, kind="stable")[:_TOP_MODELS]
+    top, top_probability = _top_models(models, scores)
     figures = Figures(
         inclusion=inclusion / total,
         exclusion=exclusion / total,
         mcse=_mcse(np.where(inclusion < 0.5, inside, outside)),
         size_probability=np.bincount(models.sum(axis=1), minlength=max_size + 1) / len(models),
-        top_gamma=models[first[top]],
-        top_probability=counts[top] / len(models),
+        top_gamma=models[top],
+        top_probability=top_probability,
     )
     return figures, inside
+
+
+def _top_models(models: Indicators, scores: Floats | None) -> tuple[Ints, Floats]:
+    """A draw of each of the best models, and their probabilities.
+
+    With the models' log posteriors up to a constant, that constant comes from how often the second
+    half of the draws revisits the first (George and McCulloch 1997). Without, visits are counted.
+    """
+    packed = np.packbits(models, axis=1)
+    keys = packed.view(f"V{packed.shape[1]}")
+    _, first, counts = np.unique(keys, return_index=True, return_counts=True)
+    probability = counts / len(models)
+    if scores is not None and len(models) > 1:
+        weights, half = np.exp(scores.ravel()[first] - scores.max()), len(models) // 2
+        early = first < half
+        revisited = max(counts[early].sum() - half, 1) / (len(models) - half)
+        probability = weights / max(weights[early].sum() / revisited, weights.sum())
+    top = np.argsort(-probability, kind="stable")[:_TOP_MODELS]
+    return first[top], probability[top]
 
 
 def _mcse(series: Floats) -> Floats:

@@ -1,7 +1,7 @@
 """A search for the posterior's separate modes, made once before the chains start.
 
-Greedy climbs start from sets of terms that work only together: correlated pairs, terms that are
-significant in the full model, interactions with their parents. They are repeated with each term of
+Greedy climbs start from sets of terms that work only together: correlated pairs, the survivors
+of backward elimination, interactions with their parents. They are repeated with each term of
 the best model barred. The differences between the summits become the sampler's jumps.
 """
 
@@ -72,7 +72,8 @@ class _Search:
 
     def bar_each_term(self) -> None:
         """Bar each term of the best model and then, as well, a term that took its place."""
-        queue = deque((self.best, frozenset({term})) for term in sorted(self.best))
+        replaceable = self.best.difference(self.screen.indispensable(MARGIN).tolist())
+        queue = deque((self.best, frozenset({term})) for term in sorted(replaceable))
         for _ in range(_MOST_EXPLORATIONS):
             if not queue:
                 return
@@ -95,7 +96,9 @@ class _Search:
         self.explored.add((base, barred))
         singles, groups = self.screen.promising(_array(base), _array(barred))
         tied = [[term] for term in singles if self.space.parents[term]][:3]
-        starts = dict.fromkeys(self._with_parents(base.union(each)) for each in [[], *groups, *tied])
+        starts = dict.fromkeys(
+            self._with_parents(base.union(each)) for each in [[], *groups, *tied]
+        )
         window = self._with_parents(frozenset(singles)).union(barred, *starts)
         narrow, wide = (climbing(self.space, _array(terms)) for terms in (window - barred, window))
         lower = [self._climb(self._indicators(start - barred), narrow) for start in starts]
@@ -109,7 +112,9 @@ class _Search:
         best = _array(modes[0])
         gains = self.screen.log_gains(best)
         gains[best] = -np.inf
-        guess = np.exp(gains - np.sort(gains)[max(len(gains) - 5, 0) :].clip(0).min()).clip(max=1) / 10
+        guess = (
+            np.exp(gains - np.sort(gains)[max(len(gains) - 5, 0) :].clip(0).min()).clip(max=1) / 10
+        )
         for mode in modes:
             weight = np.exp(self.summits[mode] - self.summits[modes[0]])
             guess[_array(mode)] = np.maximum(guess[_array(mode)], weight)

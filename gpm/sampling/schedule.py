@@ -1,6 +1,6 @@
 """How a chain shares out its effort, from counts made while tuning and never from a clock."""
 
-import os
+import math
 
 import numpy as np
 
@@ -9,32 +9,29 @@ from gpm.kernels.sampling.records import Schedule, Tally
 from gpm.priors.space import ModelSpace
 from gpm.sampling.walker import pack
 
-K = eval(os.environ.get("K", "{}"))
-LEAST_WINDOW = K.get("W", 96)
-
 
 def sampling(
     space: ModelSpace, inclusion: Floats, jump_sets: list[Ints], tally: Tally | None
 ) -> Schedule:
     """A schedule for these estimates of the inclusion probabilities and, if any, these counts."""
-    swaps, jump_rates = 0.5, np.full(len(jump_sets), 0.5 / max(len(jump_sets), 1))
-    if tally is not None:
-        swaps = K.get("S", 0.5)
-        success = tally.jumps[1] / (tally.jumps[0] + 1)
-        jump_rates = 0.02 / max(len(jump_sets), 1) + K.get("J", 0.5) * success / max(1, success.sum())
     chances = _chances(inclusion)
     for terms in jump_sets:
         chances[terms] = 1
     idle = chances < 1
+    share = np.ones(len(jump_sets)) / max(len(jump_sets), 1)
+    swaps, jumps = 0.5, 0.5 * share
+    if tally is not None:
+        jumps = 0.03 * share + _jumps(tally, jump_sets)
+        swaps = _swaps(tally, chances.sum() * (1.5 if idle.any() else 1)) / max(inclusion.sum(), 1)
     return Schedule(
         busy=np.flatnonzero(~idle),
         log_chances=np.log(chances),
         arrivals=np.cumsum(-np.log1p(-chances * idle)),
         swaps=float(swaps),
         jump_sets=pack(jump_sets),
-        jump_rates=np.cumsum(jump_rates),
+        jump_rates=np.cumsum(jumps),
         stride=1 if space.nested else int(np.diff(allowed_sizes(space)).max(initial=1)),
-        round_sweeps=K.get("R", 8) if idle.any() else 32,
+        round_sweeps=8 if idle.any() else 32,
         greedy=False,
     )
 
@@ -45,7 +42,7 @@ def climbing(space: ModelSpace, terms: Ints) -> Schedule:
         busy=terms,
         log_chances=np.zeros(space.n_terms),
         arrivals=np.zeros(1),
-        swaps=2.0,
+        swaps=min(2.0, 100 / max(len(terms), 1)),
         jump_sets=pack([]),
         jump_rates=np.zeros(0),
         stride=1,
@@ -54,18 +51,43 @@ def climbing(space: ModelSpace, terms: Ints) -> Schedule:
     )
 
 
+def default_sweeps(p: int, size: int) -> int:
+    """Sweeps in a draw: about 400 µs of work, which makes PyMC's own cost for a draw small."""
+    window = min(p, _window_size(p, size))
+    microseconds = window / 100 + (3 + size / 2) * (0.1 + size * window / 5000)
+    return int(np.clip(400 / microseconds, 1, 128))
+
+
 def allowed_sizes(space: ModelSpace) -> Ints:
     return np.flatnonzero(space.log_size_weights > -np.inf)
 
 
+def _window_size(p: int, size: float) -> float:
+    return p if p <= 128 else max(64, 6 * size, math.sqrt(p))
+
+
+def _swaps(tally: Tally, window: float) -> float:
+    """Swaps a sweep. They pay where they succeed and where a sweep is long but flips little."""
+    flips, tried, made, sweeps = tally.moves
+    return 0.6 * math.sqrt((made + 1) / (tried + 10)) * max(window / 8 - flips / sweeps / 2, 0.5)
+
+
+def _jumps(tally: Tally, jump_sets: list[Ints]) -> Floats:
+    """Attempts a sweep. A jump pays where it succeeds and single flips of its terms are rare."""
+    inside, outside, _, undecided = tally.conditionals
+    sweeps_a_flip = inside * outside / tally.moves[3] / (undecided + 1e-3)
+    need = np.array([min(sweeps_a_flip[terms].max() / 200, 1) for terms in jump_sets])
+    rates = need * np.sqrt(tally.jumps[1] / (tally.jumps[0] + 1))
+    return rates / max(rates.sum(), 1)
+
+
 def _chances(inclusion: Floats) -> Floats:
     """Chances of joining a window that rise with the root of the inclusion probability."""
-    p, wanted = len(inclusion), max(LEAST_WINDOW, 6 * inclusion.sum())
-    if p <= 1.25 * wanted:
-        return np.ones(p)
-    claims = (inclusion + 1e-300) ** K.get("E", 0.5)
-    claims += claims.mean() * K.get("F", 0.25)
-    chances = claims * (wanted / claims.sum())
+    wanted = _window_size(len(inclusion), inclusion.sum())
+    if len(inclusion) <= 1.25 * wanted:
+        return np.ones(len(inclusion))
+    chances = np.sqrt(inclusion + 1e-300)
+    chances += chances.mean() / 4
     for _ in range(8):
         chances = np.minimum(chances * (wanted / chances.sum()), 1)
     return np.where((chances > 0.5) | (inclusion > 0.1), 1.0, chances)

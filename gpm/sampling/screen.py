@@ -10,6 +10,7 @@ _PAIRS = 4
 _PAIRING_BUDGET = 4e10
 """Multiplications for finding partners. Past it, only the columns closest to the response get one."""
 _MOST_FULL_COLUMNS = 1000
+_MOST_ELIMINATION_STEPS = 4000
 _RIDGE = 1e-10
 
 
@@ -23,6 +24,19 @@ class Screen:
         self.full_inverse = None
         if len(vectors) <= min(_MOST_FULL_COLUMNS, statistics.freedom - 5):
             self.full_inverse = np.linalg.inv(vectors @ vectors.T + _RIDGE * np.eye(len(vectors)))
+            self.eliminations_left = _MOST_ELIMINATION_STEPS // len(vectors)
+            self.slopes = self.full_inverse @ self.correlations
+            unexplained = max(1 - self.slopes @ self.correlations, _RIDGE)
+            self.variance = unexplained / (statistics.freedom - len(vectors))
+
+    def indispensable(self, margin: float) -> Ints:
+        """Terms without which even the full model loses `margin` and the price of three terms."""
+        if self.full_inverse is None:
+            return np.zeros(0, np.int64)
+        losses = self._by_term(self.slopes**2 / np.diag(self.full_inverse)) / self.variance
+        spare = self.statistics.freedom - len(self.slopes)
+        log_losses = self.statistics.freedom / 2 * np.log1p(losses / spare)
+        return np.flatnonzero(log_losses > margin + 3 * np.log(self.statistics.n))
 
     def promising(self, base: Ints, barred: Ints) -> tuple[list[int], list[list[int]]]:
         """The terms that would add most to `base`, and sets that add more than their parts."""
@@ -35,8 +49,9 @@ class Screen:
         joint = gains[i] + (along[j] - overlap * along[i] / left[i]) ** 2 / rest
         synergy = np.where(closed[i] | closed[j], 0, joint - gains[i] - gains[j])
         groups = [self.term_of[[i[at], j[at]]].tolist() for at in _largest(synergy, _PAIRS)]
-        if self.full_inverse is not None:
-            groups += self._significant(self.full_inverse, closed)
+        if self.full_inverse is not None and self.eliminations_left > 0:
+            self.eliminations_left -= 1
+            groups.append(self.term_of[self._survivors(self.full_inverse, closed)].tolist())
         return _largest(self._by_term(gains), _SINGLES).tolist(), groups
 
     def log_gains(self, base: Ints) -> Floats:
@@ -55,16 +70,21 @@ class Screen:
         along = self.correlations - fitted @ projections
         return projections, left, along, max(1 - fitted @ fitted, _RIDGE)
 
-    def _significant(self, inverse: Floats, closed: np.ndarray) -> list[list[int]]:
-        """The terms with |t| over 2, and over 3, in the model of all columns that are not closed."""
-        slopes = inverse @ self.correlations
-        shift = np.linalg.solve(inverse[np.ix_(closed, closed)], inverse[closed])
-        slopes = slopes - slopes[closed] @ shift
-        variances = np.diag(inverse) - np.einsum("ki,ki->i", inverse[closed], shift)
-        z = max(1 - slopes @ self.correlations, _RIDGE)
-        squares = slopes**2 / np.where(closed, np.inf, np.maximum(variances, 1))
-        squares = self._by_term(squares) * (self.statistics.freedom - len(slopes)) / z
-        return [np.flatnonzero(squares > level).tolist() for level in (4, 9)]
+    def _survivors(self, inverse: Floats, closed: np.ndarray) -> Ints:
+        """Drop from the full model the closed columns, and then in turn each with |t| under 2."""
+        slopes, variances = self.slopes.copy(), np.diag(inverse).copy()
+        steps, dropped, kept = np.empty_like(inverse), 0, []
+        for column in np.argsort(np.where(closed, -1, slopes**2 / variances)):
+            if not closed[column] and slopes[column] ** 2 > 4 * self.variance * variances[column]:
+                kept.append(column)
+                continue
+            step = inverse[column] - steps[:dropped, column] @ steps[:dropped]
+            root = max(step[column], 1) ** 0.5
+            steps[dropped] = step = step / root
+            slopes -= step * (slopes[column] / root)
+            variances -= step * step
+            dropped += 1
+        return np.array(kept, dtype=np.int64)
 
 
 def _largest(values: Floats, count: int) -> Ints:

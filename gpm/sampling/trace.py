@@ -45,14 +45,16 @@ class Trace:
         values = self.raw["posterior"][OFFSET].values.reshape(-1, self.design.statistics.n)
         return draw_parameters(offsets.problem, self.gamma, rng, offsets.for_draws(values))
 
-    def estimates(self) -> tuple[Figures, xr.Dataset]:
+    def estimates(self, draws: Draws) -> tuple[Figures, xr.Dataset]:
         log_odds = self.gamma[:, :0]
         if self.odds_name in self.stats:
             stat = self.stats[self.odds_name]
             log_odds = conditionals.gather(stat.values, stat["draw"].values, self.gamma.shape[-1])
         if log_odds.shape[1] < min(4, self.gamma.shape[1]):
             log_odds = np.where(self.gamma, np.float32(np.inf), np.float32(-np.inf))
-        figures, batches = estimate(self.gamma, log_odds, self.problem.space.max_size)
+        plain = HAS_OFFSET not in self.marks and HAS_OWN_PRIOR not in self.marks
+        scores = draws.log_weight + draws.log_bayes_factor if plain else None
+        figures, batches = estimate(self.gamma, log_odds, scores, self.problem.space.max_size)
         batches = with_forced(batches.astype(np.float32), self.design.terms.forced, 1)
         return figures, xr.Dataset({"batch_inclusion": (("chain", "batch", "term"), batches)})
 

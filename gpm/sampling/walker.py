@@ -11,6 +11,7 @@ from gpm.kernels.sampling.records import (
     Fit,
     Heredity,
     Lists,
+    Memo,
     Needs,
     Schedule,
     Tally,
@@ -21,6 +22,8 @@ from gpm.kernels.sampling.records import (
 from gpm.kernels.sampling.run import run
 from gpm.priors.space import ModelSpace
 from gpm.problem import Problem
+
+_MEMO_CELLS = 4_000_000
 
 
 class Walker:
@@ -45,7 +48,10 @@ class Walker:
         )
         self._needs = Needs(np.zeros(3, np.int64), np.zeros(64, np.int64), np.zeros(64))
         self._busy: np.ndarray | None = None
-        self._allocate(min(len(statistics.columns), 128), 16)
+        columns = len(statistics.columns)
+        rows = np.empty((min(columns, _MEMO_CELLS // columns), columns))
+        self._memo = Memo(rows, np.append(np.full(columns, -1), 0))
+        self._allocate(min(columns, 128), 16)
 
     def set_response(self, response: Floats) -> None:
         self.target = self.target._replace(correlations=self._correlations(response))
@@ -74,11 +80,13 @@ class Walker:
             work, needs = self._work, self._needs
             work.gamma[:], work.stream[0] = gamma, seed
             tally = Tally(
-                np.zeros((3, len(gamma))),
-                np.zeros(3, np.int64),
+                np.zeros((4, len(gamma))),
+                np.zeros(4, np.int64),
                 np.zeros((2, len(schedule.jump_rates)), np.int64),
             )
-            if run(self.target, schedule, self._window, self._fit, work, needs, tally, sweeps, propose):
+            if run(
+                self.target, schedule, self._window, self._fit, work, needs, tally, sweeps, propose
+            ):
                 return work.gamma.copy(), tally
             self._provide()
 
@@ -112,6 +120,7 @@ class Walker:
             odds=_aligned(room),
             gram=_aligned(columns, room),
             known=integers(columns),
+            memo=self._memo,
         )
         self._fit = Fit(
             basis=_aligned(slots, width),
@@ -130,6 +139,7 @@ class Walker:
             conditionals=_aligned(room),
             inside=_aligned(room),
             outside=_aligned(room),
+            undecided=_aligned(room),
             weights=_aligned(room),
             chosen=integers(p + 1),
             block=np.zeros((widest, widest + 1)),

@@ -49,7 +49,11 @@ def add_column(fit: Fit, gram: Floats, column: int, most_inflation: float) -> bo
         store(fit.left, start, load(fit.left, start) - new * new)
         store(fit.along, start, load(fit.along, start) - new * step)
     slot = np.uint64(offset + k)
-    basis[np.uint64(k), slot], fit.left[slot], fit.along[slot] = scale, -scale * scale, -scale * step
+    basis[np.uint64(k), slot], fit.left[slot], fit.along[slot] = (
+        scale,
+        -scale * scale,
+        -scale * step,
+    )
     fit.entry[at], fit.slots[np.uint64(k)] = offset + k, column
     fit.counts[0] = k + 1
     fit.values[0] -= step * step
@@ -70,7 +74,10 @@ def remove_column(fit: Fit, column: int) -> None:
     step = -fit.along[at] * scale
     for start in range(0, padded(offset + last + 1, BLOCK), BLOCK):
         after = start + LANES
-        last_first, last_second = load(basis, last * width + start), load(basis, last * width + after)
+        last_first, last_second = (
+            load(basis, last * width + start),
+            load(basis, last * width + after),
+        )
         first, second = last_first * tip, last_second * tip
         for row in range(last):
             weight = splat(pivot[np.uint64(row)])

@@ -10,9 +10,7 @@ from gpm.kernels.sampling.variates import uniform
 
 
 @hot
-def jump(
-    target: Target, window: Window, fit: Fit, work: Work, needs: Needs, terms: Ints
-) -> bool:
+def jump(target: Target, window: Window, fit: Fit, work: Work, needs: Needs, terms: Ints) -> bool:
     """Try to flip distinct `terms` of the problem. Nothing happens unless all are in the window."""
     gamma, weights, size, prior = work.gamma, target.log_size_weights, fit.counts[1], 0.0
     for term in terms:

@@ -65,6 +65,15 @@ class Schedule(NamedTuple):
     """Accept improvements only."""
 
 
+class Memo(NamedTuple):
+    """Inner products kept from window to window, for as many columns as there is room."""
+
+    rows: Floats
+    """NaN where a product has not been computed."""
+    row_of: Ints
+    """For each column of the problem, its row or −1. The last entry counts the rows in use."""
+
+
 class Window(NamedTuple):
     size: Ints
     """The numbers of terms and of columns."""
@@ -81,6 +90,7 @@ class Window(NamedTuple):
     gram: Floats
     known: Ints
     """How many leading entries of each row of `gram` are up to date."""
+    memo: Memo
 
 
 class Fit(NamedTuple):
@@ -117,6 +127,7 @@ class Work(NamedTuple):
     conditionals: Floats
     inside: Floats
     outside: Floats
+    undecided: Floats
     weights: Floats
     chosen: Ints
     block: Floats
@@ -135,8 +146,8 @@ class Tally(NamedTuple):
     """Sums over a run."""
 
     conditionals: Floats
-    """(3, p): P(in | the rest), P(out | the rest), and the sweeps spent in a window."""
+    """(4, p): P(in | the rest), P(out | the rest), sweeps in a window, and P(in) × P(out)."""
     moves: Ints
-    """Flips made, swaps tried, swaps made."""
+    """Flips made, swaps tried, swaps made, and sweeps."""
     jumps: Ints
     """(2, sets): tried and made."""

@@ -3,7 +3,7 @@
 import numpy as np
 
 from gpm.arrays import Ints
-from gpm.kernels.jit import hot, inlined, kernel
+from gpm.kernels.jit import entry, hot, inlined
 from gpm.kernels.sampling.fit import padded
 from gpm.kernels.sampling.jump import choose_at_random, jump
 from gpm.kernels.sampling.records import Fit, Needs, Schedule, Tally, Target, Window, Work
@@ -20,7 +20,7 @@ def _lacking(needs: Needs) -> bool:
     return needs.counts[0] + needs.counts[1] + needs.counts[2] > 0
 
 
-@kernel
+@entry
 def run(
     target: Target,
     schedule: Schedule,
@@ -55,6 +55,7 @@ def run(
             tally.conditionals[0, term] += work.inside[place]
             tally.conditionals[1, term] += work.outside[place]
             tally.conditionals[2, term] += now
+            tally.conditionals[3, term] += work.undecided[place]
             work.chosen[members] = term
             members += work.gamma[term]
     return True
@@ -101,7 +102,7 @@ def _round(
 ) -> None:
     terms = window.size[0]
     for place in range(padded(terms, LANES)):
-        work.inside[place] = work.outside[place] = 0.0
+        work.inside[place] = work.outside[place] = work.undecided[place] = 0.0
         work.thresholds[place] = 1e-6
     for _ in range(sweeps):
         if _lacking(needs):
@@ -115,6 +116,7 @@ def _round(
         tally.moves[0] += flips
         tally.moves[1] += tried
         tally.moves[2] += made
+        tally.moves[3] += 1
         if not schedule.greedy:
             _jumps(target, schedule, window, fit, work, needs, tally.jumps)
         elif flips + made == 0:

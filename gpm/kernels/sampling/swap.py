@@ -1,7 +1,7 @@
 """An informed swap: take a term out, and draw its successor by how well each would stand in.
 
-The proposal depends only on the model that remains, so the reverse move has the same one, and
-Metropolis-Hastings corrects it to the exact posterior.
+The weights depend only on the model that remains, so the reverse move has the same ones, and
+Metropolis-Hastings corrects them to the exact posterior.
 """
 
 import math
@@ -33,15 +33,21 @@ def swaps(
         k = fit.counts[0]
         old = window.term_of[fit.slots[int(uniform(work.stream) * k)]]
         remove_term(window, fit, old)
-        new = _propose(target, window, fit, work, needs, old)
+        _weigh(target, window, fit, work, needs)
+        old_weight, work.weights[window.starts[old]] = work.weights[window.starts[old]], 0.0
+        column, others = _pick(work, window.size[1])
+        new = window.term_of[column] if column >= 0 else old
         leaving, entering = window.terms[old], window.terms[new]
-        if new != old and not gamma[entering]:
+        if column >= 0 and not gamma[entering]:
             gamma[leaving], gamma[entering] = 0, 1
             new_k = fit.counts[0] + width_of(window, new)
-            proposed = score(target.table, needs, new_k, z_after_flip(target, window, fit, work, new))
+            proposed = score(
+                target.table, needs, new_k, z_after_flip(target, window, fit, work, new)
+            )
             change = proposed + window.log_odds[new] - fit.values[1] - window.log_odds[old]
-            forward = work.weights[window.starts[new]] * width_of(window, old) * new_k
-            reverse = work.weights[window.starts[old]] * width_of(window, new) * k
+            new_weight = work.weights[column]
+            forward = new_weight / others * width_of(window, old) * new_k
+            reverse = old_weight / (others - new_weight + old_weight) * width_of(window, new) * k
             wanted = uniform(work.stream) * forward < math.exp(change) * reverse
             if (
                 (change > 1e-6 if greedy else wanted)
@@ -58,8 +64,8 @@ def swaps(
 
 
 @inlined
-def _propose(target: Target, window: Window, fit: Fit, work: Work, needs: Needs, old: int) -> int:
-    """Weigh each term by its first column, and draw one.
+def _weigh(target: Target, window: Window, fit: Fit, work: Work, needs: Needs) -> None:
+    """Weigh each term by its first column.
 
     With z* the least z on offer and s the slope of the log Bayes factor there, a weight is the
     prior odds times (1 + s(z − z*)/32)^−32: close to the posterior's, with no exponential.
@@ -72,16 +78,22 @@ def _propose(target: Target, window: Window, fit: Fit, work: Work, needs: Needs,
         least = if_less(z, least, z, least)
     best, k, gap = max(smallest(least), LEAST_Z), fit.counts[0] + 1, target.table.gap
     rise = score(target.table, needs, k, best * (1 - gap)) - score(target.table, needs, k, best)
-    slope, sums = (rise / (32 * best * gap) if rise > 1e-9 else 1e-9), splat(0.0)
+    slope = rise / (32 * best * gap) if rise > 1e-9 else 1e-9
     for at in range(0, columns, LANES):
         z = load(weights, at)
         weight = 1.0 / (1.0 + if_less(best, z, z - best, 0.0) * slope)
         weight = if_less(1e-6, weight, weight, 0.0)  # stays clear of subnormal numbers
         for _ in range(5):
             weight *= weight
-        weight *= load(window.odds, at)
-        store(weights, at, weight)
-        sums += weight
+        store(weights, at, weight * load(window.odds, at))
+
+
+@inlined
+def _pick(work: Work, columns: int) -> tuple[int, float]:
+    """A column drawn by weight, or −1 if none has any, and the total weight."""
+    weights, sums = work.weights, splat(0.0)
+    for at in range(0, columns, LANES):
+        sums += load(weights, at)
     mark = uniform(work.stream) * total(sums)
     for at in range(0, columns, LANES):
         mass = total(load(weights, at))
@@ -89,7 +101,7 @@ def _propose(target: Target, window: Window, fit: Fit, work: Work, needs: Needs,
             for column in range(at, at + LANES):
                 mark -= weights[np.uint64(column)]
                 if mark < 0:
-                    return window.term_of[np.uint64(column)]
+                    return column, total(sums)
             break
         mark -= mass
-    return old
+    return -1, 0.0

@@ -53,3 +53,4 @@ def _add_conditionals(work: Work, count: int) -> None:
         outside = 1.0 / (1.0 + odds)
         store(work.inside, at, load(work.inside, at) + odds * outside)
         store(work.outside, at, load(work.outside, at) + outside)
+        store(work.undecided, at, load(work.undecided, at) + odds * outside * outside)

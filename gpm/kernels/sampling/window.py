@@ -11,29 +11,39 @@ import numpy as np
 
 from gpm.arrays import Floats, Ints
 from gpm.kernels.jit import hot, inlined
-from gpm.kernels.sampling.records import Needs, Schedule, Target, Window, Work
+from gpm.kernels.sampling.records import Memo, Needs, Schedule, Target, Window, Work
 from gpm.kernels.sampling.variates import uniform
-from gpm.kernels.simd import LANES, load, splat, total
+from gpm.kernels.simd import LANES, dot
 
 
 @hot
 def choose_window(
     target: Target, schedule: Schedule, window: Window, work: Work, needs: Needs, members: int
 ) -> None:
-    """Fill the window: the busy terms, the `members` in `work.chosen`, and new arrivals."""
+    """Fill the window: the busy terms, the `members` in `work.chosen`, and new arrivals.
+
+    Members and arrivals are merged by number. A scan whose order told them apart would depend on
+    the model, and would not leave the posterior invariant.
+    """
     for term in window.terms[: window.size[0]]:
         window.place[term] = -1
     window.size[0] = window.size[1] = 0
     for term in schedule.busy:
         _admit(target, schedule, window, needs, term)
     lasting = window.size[1]
-    for term in work.chosen[:members]:
+    arrivals, clock, member = schedule.arrivals, 0.0, 0
+    while True:
+        clock -= math.log(uniform(work.stream))
+        term = first_above(arrivals, clock) if clock < arrivals[-1] else len(work.gamma)
+        while member < members and (
+            work.chosen[member] <= term or window.place[work.chosen[member]] >= 0
+        ):
+            _admit(target, schedule, window, needs, work.chosen[member])
+            member += 1
+        if term == len(work.gamma):
+            break
         _admit(target, schedule, window, needs, term)
-    arrivals, clock = schedule.arrivals, -math.log(uniform(work.stream))
-    while clock < arrivals[-1]:
-        term = first_above(arrivals, clock)
-        _admit(target, schedule, window, needs, term)
-        clock = arrivals[term] - math.log(uniform(work.stream))
+        clock = arrivals[term]
     for column in range(window.size[1]):
         window.known[column] = min(window.known[column], lasting) if column < lasting else 0
     for column in range(window.size[1], min(window.size[1] + LANES, len(window.odds))):
@@ -72,30 +82,30 @@ def _admit(target: Target, schedule: Schedule, window: Window, needs: Needs, ter
 
 @inlined
 def need_gram_row(vectors: Floats, window: Window, column: int) -> None:
-    known = window.known[np.uint64(column)]
+    known, row = window.known[np.uint64(column)], window.gram[np.uint64(column)]
     if known < window.size[1]:
-        _fill_gram_row(vectors, window.columns, window.gram[column], column, known, window.size[1])
+        _fill_gram_row(vectors, window.memo, window.columns, row, column, known, window.size[1])
         window.known[np.uint64(column)] = window.size[1]
 
 
 @hot
 def _fill_gram_row(
-    vectors: Floats, columns: Ints, row: Floats, column: int, start: int, end: int
+    vectors: Floats, memo: Memo, columns: Ints, row: Floats, column: int, start: int, end: int
 ) -> None:
-    length = vectors.shape[1]
-    whole, own = length // LANES * LANES, columns[column]
-    for at in range(start, end, 2):
-        one, other = columns[at], columns[min(at + 1, end - 1)]
-        first, second = splat(0.0), splat(0.0)
-        for i in range(0, whole, LANES):
-            x = load(vectors, own * length + i)
-            first += x * load(vectors, one * length + i)
-            second += x * load(vectors, other * length + i)
-        first_sum, second_sum = total(first), total(second)
-        for i in range(whole, length):
-            value = vectors[np.uint64(own), np.uint64(i)]
-            first_sum += value * vectors[np.uint64(one), np.uint64(i)]
-            second_sum += value * vectors[np.uint64(other), np.uint64(i)]
-        row[at], row[at + 1] = first_sum, second_sum
+    own = columns[column]
+    if memo.row_of[own] < 0 and memo.row_of[-1] < len(memo.rows):
+        memo.row_of[own] = memo.row_of[-1]
+        memo.row_of[-1] += 1
+        for other in range(len(vectors)):
+            memo.rows[memo.row_of[own], other] = np.nan
+    kept = memo.row_of[own]
+    for at in range(start, end):
+        other = np.uint64(columns[np.uint64(at)])
+        row[np.uint64(at)] = memo.rows[np.uint64(kept), other] if kept >= 0 else np.nan
+    for at in range(start, end):
+        if np.isnan(row[np.uint64(at)]):
+            row[at] = dot(vectors, own, columns[at], vectors.shape[1])
+            if kept >= 0:
+                memo.rows[kept, columns[at]] = row[at]
     for at in range(end, end + LANES):
         row[at] = 0.0
