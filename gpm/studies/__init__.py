@@ -18,6 +18,7 @@ STUDIES = {
     "consistency": ("theory", "the true model's probability as p = n^b grows"),
     "model-false": ("theory", "the chosen model's distance from a truth that no model holds"),
     "information": ("theory", "Bayes factors as the fit becomes perfect"),
+    "rule": ("rule", "Tables 1 to 3 of the paper on selection by tests: rates of mis-selection"),
     "priors": ("tradeoffs", "false and missed terms, and prediction error, by prior"),
 }
 """For each name, the module whose list `STUDIES` has it, and what it measures."""

@@ -1,0 +1,91 @@
+"""What a family of submodels provides."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from gpm import validate
+from gpm.arrays import Floats, Ints
+from gpm.design.design import Design, Rows
+from gpm.selection.full import FullModel
+from gpm.selection.submodel import Submodel
+
+MOST_LISTED = 2**20
+
+
+@dataclass(frozen=True, eq=False)
+class Source:
+    """The regression as the user states it."""
+
+    formula: str
+    data: Any
+    always: Sequence[str]
+    weights: Any
+    heredity: str
+    drop_missing: bool
+
+    def __post_init__(self) -> None:
+        validate.choice("heredity", self.heredity, ("strong", "weak", "none"))
+
+    def design(self) -> Design:
+        from gpm.design.formula import from_formula
+
+        return from_formula(**vars(self))
+
+
+class Candidates(NamedTuple):
+    """Submodels, the full model among them. Only their space knows what a key means."""
+
+    keys: np.ndarray
+    parameters: Ints
+    excess: Floats
+    """S − R."""
+
+
+class Space(ABC):
+    """A family on one data set."""
+
+    full: FullModel
+    design: Design | None = None
+    """If the submodels are subsets of its terms."""
+
+    @abstractmethod
+    def sizes(self) -> list[int]:
+        """The numbers of parameters that submodels may have."""
+
+    @abstractmethod
+    def every(self) -> Candidates:
+        """All submodels, or a refusal if there are too many."""
+
+    def contenders(self) -> Candidates:
+        """Any submodels that include, for each number of parameters, the one of least excess."""
+        return self.every()
+
+    @abstractmethod
+    def describe(self, key: Any, parameters: int) -> Submodel: ...
+
+    @abstractmethod
+    def matrix(self, key: Any) -> Floats:
+        """The (k, l) matrix D of the submodel β = Dγ."""
+
+
+class Family(ABC):
+    @abstractmethod
+    def space(self, source: Source) -> Space: ...
+
+
+def rows_of(design: Design, family: Family) -> Rows:
+    if design.rows is None:
+        raise ValueError(f"{family!r} needs a data frame that is in memory")
+    return design.rows
+
+
+def too_many_to_list(count: str) -> ValueError:
+    return ValueError(
+        f"the family has {count} submodels. A level or complexity that reads more of a submodel "
+        f"than `parameters`, `dropped` and `complexity` must be tried on each, and the limit for "
+        f"that is {MOST_LISTED:,}"
+    )

@@ -1,0 +1,74 @@
+"""The subsets of some terms, on arrays: list them, score them, or find the best of each size."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from gpm.arrays import Flags, Floats, Ints
+
+MOST_CELLS = 50_000_000
+"""The limit on terms × columns² in a search. Each takes 16 bytes."""
+_BATCH_CELLS = 2**23
+_WORK_BETWEEN_INTERRUPTS = 20_000_000
+
+
+@dataclass(frozen=True, eq=False)
+class Lattice:
+    """A subset is a row of flags. Its excess is S − R."""
+
+    triangle: Floats
+    """(c, c): the terms' columns, with whatever is in every subset projected out."""
+    response: Floats
+    widths: Ints
+    parents: tuple[tuple[int, ...], ...]
+    """The earlier terms that each term needs: all of them, or any one if `weak`."""
+    weak: bool = False
+
+    def sizes(self) -> list[int]:
+        """The numbers of columns that terms add up to."""
+        sums = {0}
+        for width in self.widths.tolist():
+            sums |= {total + width for total in sums}
+        return sorted(sums)
+
+    def subsets(self, most: int) -> Flags | None:
+        """All that respect heredity, in lexical order, or None if there are more than `most`."""
+        subsets = np.zeros((1, 0), dtype=bool)
+        for parents in self.parents:
+            present = subsets[:, parents]
+            allowed = present.any(axis=1) if self.weak and parents else present.all(axis=1)
+            rows, kept = np.nonzero(np.column_stack([np.ones_like(allowed), allowed]))
+            if len(rows) > most:
+                return None
+            subsets = np.column_stack([subsets[rows], kept == 1])
+        return subsets
+
+    def excess(self, subsets: Flags) -> Floats:
+        batch = max(1, _BATCH_CELLS // (len(self.response) + 1) ** 2)
+        starts = range(0, len(subsets), batch)
+        return np.concatenate([self._excess(subsets[start : start + batch]) for start in starts])
+
+    def _excess(self, subsets: Flags) -> Floats:
+        """Settle term after term, with one triangle of the rest for each distinct beginning."""
+        triangles = np.pad(np.column_stack([self.triangle, self.response]), ((0, 1), (0, 0)))[None]
+        beginning = np.zeros(len(subsets), dtype=np.int64)
+        for flags, width in zip(subsets.T, self.widths, strict=True):
+            branches, beginning = np.unique(2 * beginning + flags, return_inverse=True)
+            rest, dropped = triangles[branches // 2, :, width:], branches % 2 == 0
+            triangles = rest[:, width:]
+            triangles[dropped] = np.linalg.qr(rest[dropped], mode="r")
+        return triangles[beginning, 0, 0] ** 2
+
+    def best_of_each_size(self) -> tuple[Flags, Floats]:
+        """The subset of least excess for each number of columns, and that excess."""
+        from gpm.kernels.selection import branch
+
+        tree, depth = (
+            branch.plant(self.triangle, self.response, self.widths, self.parents, self.weak),
+            0,
+        )
+        while depth >= 0:
+            depth = branch.search(tree, depth, _WORK_BETWEEN_INTERRUPTS)
+        found = np.isfinite(tree.best_excess)
+        subsets = tree.best_terms[found, None] >> np.arange(len(self.widths)) & 1
+        return subsets == 1, tree.best_excess[found]

@@ -1,0 +1,130 @@
+"""The two public calls: from a formula and data to a choice, or to the best subsets."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from gpm import validate
+from gpm.arrays import Floats, Ints
+from gpm.selection.calibration import CALIBRATIONS
+from gpm.selection.choice import Choice
+from gpm.selection.family import Candidates, Family, Source, Space
+from gpm.selection.rule import Rule
+from gpm.selection.submodel import Complexity, Grading, Level, Submodel
+from gpm.selection.subsets import Subsets
+
+
+def select_by_tests(
+    formula: str,
+    data: Any,
+    *,
+    family: Family | None = None,
+    level: Level = 0.05,
+    complexity: Complexity = "parameters",
+    calibration: str = "exact",
+    always: Sequence[str] = (),
+    weights: Any = None,
+    heredity: str = "strong",
+    drop_missing: bool = False,
+) -> Choice:
+    """The least complex submodel that is not rejected, and of several the one of largest p-value.
+
+    `family` is `Subsets()` by default. `level` is a number or a function of a `Submodel`.
+    `complexity` is "parameters", "degree", "degree-then-parameters", such a function, or a table.
+    `calibration` is "exact", for normal errors, or the large-sample "chi2". The other arguments
+    are those of `gpm.Model`.
+    """
+    family = Subsets() if family is None else family
+    if not isinstance(family, Family):
+        raise ValueError(f"family must be a family, such as gpm.Polynomials(3); got {family!r}")
+    validate.choice("calibration", calibration, CALIBRATIONS)
+    grading = Grading(complexity, level)
+    space = family.space(Source(formula, data, always, weights, heredity, drop_missing))
+    full = space.full
+    full.refuse_perfect_fit()
+    candidates, complexities, levels = _graded(space, grading)
+    rule = Rule(full.n, full.k, candidates.parameters, complexities, levels, calibration)
+    return _choice(space, candidates, rule)
+
+
+def best_subsets(
+    formula: str,
+    data: Any,
+    *,
+    select_intercept: bool = False,
+    always: Sequence[str] = (),
+    weights: Any = None,
+    heredity: str = "strong",
+    drop_missing: bool = False,
+) -> pd.DataFrame:
+    """For each number of parameters, the subset of terms with the least residual sum of squares.
+
+    The columns are `terms`, `intercept`, `rss`, `r2`, `bic`, `hqic` and `aic`.
+    """
+    source = Source(formula, data, always, weights, heredity, drop_missing)
+    space = Subsets(select_intercept).space(source)
+    keys, parameters, excess = space.contenders()
+    full, subsets = space.full, list(map(space.describe, keys, parameters.tolist()))
+    columns = {
+        "terms": [list(subset.terms) for subset in subsets],
+        "intercept": [subset.intercept for subset in subsets],
+        "rss": (full.rss + excess) * full.scale * full.scale,
+        "r2": 1 - (full.rss + excess) / full.null_rss,
+    }
+    index = pd.Index(parameters, name="parameters")
+    return pd.DataFrame(columns | full.criteria(parameters, excess), index=index)
+
+
+def _graded(space: Space, grading: Grading) -> tuple[Candidates, Ints, Floats]:
+    """The submodels that might win, with their complexities and levels.
+
+    Among submodels of one size, complexity and level, the best fit is the first to be admissible
+    and has the largest p-value. So if grades go by size alone, only the best of each size count.
+    """
+    by_size = grading.by_size(space.sizes(), space.full.k)
+    candidates = space.every() if by_size is None else space.contenders()
+    sizes = candidates.parameters.tolist()
+    if by_size is None:
+        grades = map(grading, map(space.describe, candidates.keys, sizes))
+    else:
+        grades = map(by_size.__getitem__, sizes)
+    table = np.fromiter(grades, [("complexity", np.int64), ("level", np.float64)])
+    return candidates, table["complexity"], table["level"]
+
+
+def _choice(space: Space, candidates: Candidates, rule: Rule) -> Choice:
+    full, (keys, parameters, excess) = space.full, candidates
+
+    def submodel(index: int) -> Submodel:
+        described = space.describe(keys[index], int(parameters[index]))
+        return replace(described, complexity=int(rule.complexities[index]))
+
+    ratio = excess / full.rss
+    chosen, shown = int(rule.choose(ratio)), rule.best_of_each_complexity(ratio)
+    criteria, log_p = full.criteria(parameters, excess), rule.log_p_values(ratio)
+    columns = {
+        "parameters": parameters,
+        "statistic": rule.statistics(ratio),
+        "threshold": rule.thresholds,
+        "level": rule.levels,
+        "p_value": np.exp(log_p),
+        "log_p_value": log_p,
+        "admissible": rule.admissible(ratio),
+    } | criteria
+    table = pd.DataFrame(
+        {"model": [submodel(index) for index in shown]}
+        | {name: values[shown] for name, values in columns.items()},
+        index=pd.Index(rule.complexities[shown], name="complexity"),
+    )
+    return Choice(
+        model=submodel(chosen),
+        fit=full.fit(space.matrix(keys[chosen]), excess[chosen]),
+        table=table,
+        criteria={name: submodel(int(values.argmin())) for name, values in criteria.items()},
+        calibration=rule.calibration,
+        full=full,
+        design=space.design,
+    )
