@@ -27,4 +27,4 @@ def load_data(name: str) -> "pd.DataFrame":
 
     source = files("gpm") / "data" / SAMPLES[validate.choice("name", name, SAMPLES)]
     with source.open("rb") as file:
-        return pd.read_csv(file, float_precision="round_trip")
+        return pd.read_csv(file)

@@ -4,7 +4,6 @@ import csv
 import gzip
 import io
 import zlib
-from collections import Counter
 from collections.abc import Sequence
 from itertools import islice
 from pathlib import Path
@@ -14,11 +13,13 @@ import pandas as pd
 
 from gpm import validate
 from gpm.design import limits
+from gpm.design.columns import refuse_repeated
+from gpm.design.sources import ParquetSource
 from gpm.messages import listed
 
 MOST_BYTES = 2_000_000_000
 MISSING = ("NA", "N/A", "n/a", "#N/A", "NaN", "nan", "NULL", "null")
-PARQUET = (".parquet", ".pq")
+_PARQUET = (".parquet", ".pq")
 _WORKBOOKS = (".xlsx", ".xlsm", ".xlsb", ".xls", ".ods")
 _SNIFFED_CHARACTERS = 8192
 _ISO_DATE = r"\d{4}-\d\d-\d\d([T ]\d\d:\d\d.*)?"
@@ -39,7 +40,7 @@ def read_table(
     sheet: str | None = None,
     skip_rows: int = 0,
 ) -> pd.DataFrame:
-    """Read a Parquet file, a workbook or, under any other suffix, delimited text.
+    """Read Parquet (a file or a folder), a workbook or, under any other suffix, delimited text.
 
     The header is the first row with content after `skip_rows`. Empty cells and those in `missing`
     are missing values. Empty rows are left out, ISO dates become dates, and a first column without
@@ -54,7 +55,7 @@ def read_table(
         raise ValueError(f"decimal and thousands must differ; both are {decimal!r}")
     marks = ["", missing] if isinstance(missing, str) else ["", *missing]
     try:
-        if path.suffix.lower() in PARQUET:
+        if _is_parquet(path):
             return _read_parquet(path)
         limits.refuse_over(MOST_BYTES, path.stat().st_size, "bytes")
         if path.suffix.lower() in _WORKBOOKS:
@@ -74,9 +75,19 @@ def read_table(
     raise ValueError(f"cannot read {path}: {cause}")
 
 
-def _read_parquet(path: Path) -> pd.DataFrame:
-    from gpm.design.sources import ParquetSource
+def needs_streaming(path: Path) -> bool:
+    """Whether `path` is Parquet data, in a file or a folder, that is too large for `read_table`."""
+    if not _is_parquet(path):
+        return False
+    rows, columns = ParquetSource(path).shape
+    return rows > limits.MOST_ROWS or rows * columns > limits.MOST_CELLS
 
+
+def _is_parquet(path: Path) -> bool:
+    return path.is_dir() or path.suffix.lower() in _PARQUET
+
+
+def _read_parquet(path: Path) -> pd.DataFrame:
     limits.refuse_oversized(*ParquetSource(path).shape)
     return pd.read_parquet(path.resolve())
 
@@ -146,7 +157,6 @@ def _read_text(text: IO[str], separator: str | None, skip: int, **options: Any) 
         nrows=min(limits.MOST_CELLS // width, limits.MOST_ROWS) + 1,
         skipinitialspace=True,
         keep_default_na=False,
-        float_precision="round_trip",
         low_memory=False,
         **options,
     )
@@ -186,6 +196,5 @@ def _named(body: pd.DataFrame, names: list[str]) -> pd.DataFrame:
         raise ValueError(f"column {filled[0] + 1} has values but no name. {_LAYOUT_ADVICE}")
     body = body.drop(columns=unnamed)
     names = [names[place] for place in body.columns]
-    if repeated := [name for name, count in Counter(names).items() if count > 1]:
-        raise ValueError(f"the header has more than one column named {listed(repeated)}")
+    refuse_repeated(names)
     return body.set_axis(names, axis="columns")

@@ -43,8 +43,6 @@ def _parser() -> argparse.ArgumentParser:
     )
     subparsers = parser.add_subparsers(title="commands", metavar="COMMAND", required=True)
     for name in SUBCOMMANDS:
-        if not os.path.exists(f"{__path__[0]}/{name}.py"):  # TEMPORARY
-            continue
         import_module(f"gpm.cli.{name}").add_parser(subparsers)
     return parser
 

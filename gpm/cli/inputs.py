@@ -39,6 +39,15 @@ def add_data_arguments(parser: argparse.ArgumentParser) -> None:
     add("--skip-rows", metavar="N", type=int, help="the number of rows above the header")
 
 
+def add_heredity_argument(group: Any) -> None:
+    group.add_argument(
+        "--heredity",
+        choices=["strong", "weak", "none"],
+        default="strong",
+        help="whether an interaction needs all of its parts (default), one or none",
+    )
+
+
 def read_data(arguments: argparse.Namespace) -> "pd.DataFrame":
     """The table that FILE names. A file wins over a sample of the same name."""
     if arguments.file in SAMPLES and not Path(arguments.file).is_file():
@@ -61,11 +70,9 @@ def read_file(path: str | Path, arguments: argparse.Namespace) -> "pd.DataFrame"
 
 def formula_of(arguments: argparse.Namespace) -> str:
     """The formula that --response or --formula, and --exclude, stand for."""
-    from gpm.design.syntax import quoted
+    from gpm.design.syntax import excluding, quoted
 
     formula = arguments.formula
     if formula is None:
         formula = f"{quoted(arguments.response)} ~ ."
-    if not arguments.exclude:
-        return formula
-    return " - ".join([formula, *map(quoted, arguments.exclude)])
+    return excluding(formula, arguments.exclude) if arguments.exclude else formula

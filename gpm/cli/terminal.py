@@ -1,7 +1,9 @@
 """Printing. Text from a user's file is never taken as markup or as a control sequence."""
 
+import math
 import re
 import sys
+from collections.abc import Collection
 from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
@@ -21,16 +23,17 @@ def show(text: object = "") -> None:
     print(printable(text))
 
 
-def show_table(table: "pd.DataFrame") -> None:
+def show_table(table: "pd.DataFrame", digits: int = 4, fixed: Collection[str] = ()) -> None:
     """Print the columns, without the index: text to the left, numbers to the right.
 
-    Floats get four significant digits. No cell is cut short or wrapped.
+    Floats get `digits` significant digits or, in the `fixed` columns, decimals. NaN is blank.
     """
     from rich.cells import cell_len
 
     columns = []
     for name, values in table.items():
-        cells = [_cell(value) for value in (name, *values)]
+        style = f".{digits}{'f' if name in fixed else 'g'}"
+        cells = [_cell(value, style) for value in (name, *values)]
         width = max(map(cell_len, cells))
         gaps = [" " * (width - cell_len(cell)) for cell in cells]
         pairs = (gaps, cells) if values.dtype.kind in "iuf" else (cells, gaps)
@@ -39,5 +42,7 @@ def show_table(table: "pd.DataFrame") -> None:
         print("  ".join(row).rstrip())
 
 
-def _cell(value: object) -> str:
-    return f"{value:.4g}" if isinstance(value, float) else printable(value).replace("\n", r"\n")
+def _cell(value: object, style: str) -> str:
+    if isinstance(value, float):
+        return "" if math.isnan(value) else format(value, style)
+    return printable(value).replace("\n", r"\n")

@@ -73,7 +73,7 @@ class Columns:
         """Take `names` from a frame that `as_frame` gave."""
         wanted = frame.columns.isin(names)
         refuse_repeated(list(frame.columns[wanted]))
-        if wanted.sum() < len(names):
+        if wanted.sum() < len(set(names)):
             absent = [name for name in names if name not in frame.columns]
             raise ValueError(f"the data has no column {listed(absent)}")
         plain = wanted & np.array([dtype.kind in "iuf" for dtype in frame.dtypes], dtype=bool)
@@ -115,19 +115,24 @@ class Columns:
             flags |= values.isna().to_numpy()
         return flags
 
-    def complete(self, drop_missing: bool) -> "Columns":
-        """These columns without their incomplete rows, which are an error unless to be dropped."""
-        incomplete = self.incomplete()
+    def kept(self, drop_missing: bool, **beside: Floats | None) -> Flags:
+        """The rows that miss no value, here or in the arrays `beside`. Others must be droppable."""
+        gaps = {name: np.isnan(values) for name, values in beside.items() if values is not None}
+        incomplete = np.logical_or.reduce([self.incomplete(), *gaps.values()])
         if incomplete.any() and not drop_missing:
             row = int(incomplete.argmax())
             names = [name for name, at in self.places.items() if np.isnan(self.matrix[row, at])]
             names += [name for name, values in self.labels.items() if pd.isna(values.iloc[row])]
+            names += [name for name, flags in gaps.items() if flags[row]]
             raise ValueError(
-                f"{listed(names)}: a value is missing in row {self.rows[row]} "
-                f"({incomplete.sum():,} of {len(self):,} rows are incomplete). "
-                "Fill the gaps, or drop such rows with the drop-missing option"
+                f"row {self.rows[row]} has a missing value in {listed(names)} "
+                f"({incomplete.sum():,} of {len(self):,} rows read are incomplete). "
+                "Fill the gaps, or drop such rows with drop_missing=True or --drop-missing"
             )
-        return self.take(~incomplete) if incomplete.any() else self
+        return ~incomplete
+
+    def where(self, kept: Flags) -> "Columns":
+        return self if kept.all() else self.take(kept)
 
 
 def numeric(values: pd.Series, name: str, rows: pd.Index) -> Floats:

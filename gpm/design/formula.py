@@ -3,12 +3,19 @@
 from collections.abc import Sequence
 from typing import Any
 
-import formulaic
 import numpy as np
 
-from gpm.design.design import Design, Rows
-from gpm.design.statistics import Moments, project
-from gpm.design.terms import Terms
+from gpm.design import assembly, limits
+from gpm.design.binding import rows_of, terms_of
+from gpm.design.columns import Columns, as_frame
+from gpm.design.design import Design
+from gpm.design.layout import Layout, arrange, learn
+from gpm.design.sources import source_of
+from gpm.design.syntax import Formula, inputs_of, parse
+from gpm.design.tall import from_source
+from gpm.messages import listed, log
+
+_COUNTER_FROM_ROWS = 10
 
 
 def from_formula(
@@ -20,27 +27,53 @@ def from_formula(
     heredity: str = "strong",
     drop_missing: bool = False,
 ) -> Design:
-    if isinstance(weights, str):
-        weights, data = data[weights], data.drop(columns=weights)
-    weights = None if weights is None else np.array(weights, dtype=float)
-    left, right = formulaic.model_matrix(formula, data, context={})
-    spec = right.model_spec
-    parts = spec.structure[1:]
-    factors = [set(part.term.factors) for part in parts]
-    names = tuple(str(part.term) for part in parts)
-    terms = Terms(
-        names,
-        tuple(right.columns[1:]),
-        np.array([len(part.columns) for part in parts]),
-        tuple(tuple(i for i, other in enumerate(factors) if other < own) for own in factors),
-        np.array([name in always for name in names]),
-    )
-    X, y = right.to_numpy(float)[:, 1:], left.to_numpy(float)[:, 0]
-    statistics = project(Moments.of_rows(X, y, weights).compressed(), terms)
-    return Design(
-        left.columns[0],
-        terms,
-        statistics,
-        Rows(X, y, weights),
-        lambda new: spec.get_model_matrix(new).to_numpy(float)[:, 1:],
-    )
+    """`data` is a pandas or Polars frame. A Dask frame or a path to Parquet is streamed."""
+    if (source := source_of(data)) is not None:
+        return from_source(formula, source, always, weights, heredity, drop_missing)
+    frame = as_frame(data)
+    reserved = [weights] if isinstance(weights, str) else []
+    parsed = parse(formula, frame.columns, reserved)
+    limits.refuse_oversized(len(frame), len(parsed.terms))
+    columns = Columns.of(frame, [*inputs_of([parsed.response, *parsed.predictors]), *reserved])
+    if weights is not None and not reserved:
+        weights = assembly.row_values("weights", weights, columns.rows)
+    kept = columns.kept(drop_missing, weights=None if reserved else weights)
+    columns, dropped = columns.where(kept), int((~kept).sum())
+    if weights is not None:
+        weights = columns.numbers(reserved)[:, 0] if reserved else weights[kept]
+    assembly.refuse_few_rows(len(columns), dropped=dropped)
+
+    layout = _layout(parsed, columns, heredity)
+    limits.refuse_oversized(len(columns), int(layout.widths.sum()))
+    terms = terms_of(parsed, layout, always, heredity)
+    rows = rows_of(parsed, layout, columns, weights)
+    _mention_counters(parsed, columns)
+    moments = assembly.moments_of(rows)
+    return assembly.assemble(parsed.response.name, terms, moments, rows, layout.encode, dropped)
+
+
+def _layout(formula: Formula, columns: Columns, heredity: str) -> Layout:
+    parts = {variable: learn(variable, columns) for variable in formula.predictors}
+    unrepeatable = [
+        variable.name
+        for variable, part in parts.items()
+        if not variable.is_rowwise(columns, part.state)
+    ]
+    return Layout(arrange(formula.terms, parts, heredity == "strong"), unrepeatable)
+
+
+def _mention_counters(formula: Formula, columns: Columns) -> None:
+    """A column that goes up by one in each row is a row number, unless it is a time trend."""
+    if len(columns) < _COUNTER_FROM_ROWS:
+        return
+    matrix, names = columns.matrix, list(columns.places)
+    counters = [
+        names[place]
+        for place in np.flatnonzero(matrix[1] == matrix[0] + 1)
+        if names[place] in formula.implied and (np.diff(matrix[:, place]) == 1).all()
+    ]
+    if counters:
+        log.warning(
+            "%s counts the rows, and is used as a predictor. If it is an identifier, exclude it.",
+            listed(counters),
+        )

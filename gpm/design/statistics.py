@@ -99,13 +99,25 @@ class Moments:
         root = np.ascontiguousarray(np.linalg.qr(self.root.T, mode="r").T)
         return Moments(self.n, self.total_weight, self.log_weights, self.means, root)
 
+    def merged(self, other: "Moments") -> "Moments":
+        """The compressed moments of both sets of rows together."""
+        total = self.total_weight + other.total_weight
+        share, gap = other.total_weight / total, other.means - self.means
+        root = np.column_stack([self.root, other.root, gap * math.sqrt(self.total_weight * share)])
+        log_weights = self.log_weights + other.log_weights
+        means = self.means + share * gap
+        return Moments(self.n + other.n, total, log_weights, means, root).compressed()
 
-def project(moments: Moments, terms: Terms) -> Statistics:
-    """Project the forced columns out of the candidates and the response, and scale both."""
+
+def project(moments: Moments, terms: Terms, *, overwrite: bool = False) -> Statistics:
+    """Project the forced columns out of the candidates and the response, and scale both.
+
+    With `overwrite`, the result may take over the memory of `moments`.
+    """
     forced = np.append(terms.forced_columns, False)
     basis, triangle = np.linalg.qr(moments.root[forced].T)
     _refuse_dependent_forced(triangle, terms)
-    rest = moments.root[~forced]
+    rest = moments.root if overwrite and not forced.any() else moments.root[~forced]
     centred_lengths = lengths = _lengths(rest)
     along = rest @ basis
     if forced.any():

@@ -1,7 +1,8 @@
 """From a formula's text to its response and terms. Nothing is evaluated here."""
 
 import re
-from collections.abc import Collection, Iterable
+from collections.abc import Collection, Iterable, Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass
 from itertools import product
 from typing import Any
@@ -66,22 +67,47 @@ def parse(text: str, columns: Iterable[str], reserved: Collection[str] = ()) -> 
         terms = sorted(filter(None, expander.expand(right).values()), key=len)
     except RecursionError:
         raise ValueError("the formula is nested too deeply") from None
+    if not terms:
+        raise ValueError("there is nothing to select: the formula has no terms")
     formula = Formula(response, tuple(terms), frozenset(rest) - expander.written)
     for variable in formula.predictors:
-        if variable.inputs == response.inputs and (len(variable.inputs) == 1 or variable == response):
+        if variable.inputs == response.inputs and (
+            len(variable.inputs) == 1 or variable == response
+        ):
             raise ValueError(f"the response {response.name!r} is also among the predictors")
     return formula
+
+
+def excluding(text: str, names: Iterable[str]) -> str:
+    """The formula `text`, with the columns `names` taken out of its "."."""
+    with _reading(text):
+        dots = [token.source_start or 0 for token in tokenize(text) if _is_dot(token)]
+    if not dots:
+        raise ValueError(f"columns are excluded from '.', and the formula {text!r} has none")
+    rest = " - ".join([".", *map(quoted, names)])
+    for place in reversed(dots):
+        text = f"{text[:place]} ({rest}) {text[place + 1 :]}"
+    return text
 
 
 def _tree(text: str) -> Any:
     if not isinstance(text, str):
         raise ValueError(f"formula must be text, such as 'y ~ .'; got a {type(text).__name__}")
-    try:
+    with _reading(text):
         tokens = list(tokenize(text))
-        for token in tokens:
-            if token.token == "." and token.kind is Token.Kind.VALUE:
-                token.kind = Token.Kind.OPERATOR
+        for token in filter(_is_dot, tokens):
+            token.kind = Token.Kind.OPERATOR
         return tokens_to_ast(tokens, DefaultOperatorResolver())
+
+
+def _is_dot(token: Token) -> bool:
+    return token.token == "." and token.kind is Token.Kind.VALUE
+
+
+@contextmanager
+def _reading(text: str) -> Iterator[None]:
+    try:
+        yield
     except FormulaicError as error:
         raise ValueError(
             f"cannot read the formula {text!r}: {str(error).splitlines()[0]} "

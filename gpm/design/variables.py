@@ -6,42 +6,38 @@ An expression refers to its columns by number, so no column name is ever evaluat
 import ast
 import re
 from collections.abc import Collection
-from dataclasses import dataclass, field
+from copy import deepcopy
+from dataclasses import dataclass, field, replace
 from difflib import get_close_matches
 from functools import partial
 from typing import Any
 
 import numpy as np
+import pandas as pd
 from formulaic.transforms import TRANSFORMS, basis_spline
 from formulaic.utils.stateful_transforms import stateful_eval, stateful_transform
 
+from gpm.arrays import Floats
 from gpm.design import limits
-from gpm.design.columns import Columns
+from gpm.design.columns import Columns, as_numbers
+from gpm.design.factors import Labels
 from gpm.messages import listed
 
 type State = dict[str, Any]
 """What transforms such as `scale` have learned from the training data."""
 
-
-@dataclass(frozen=True, eq=False)
-class Declared:
-    """The result of `C(values, contrasts, levels=...)`: values that are meant as a factor."""
-
-    values: Any
-    contrasts: Any = None
-    levels: Any = None
-
-
 _BASES = ("poly", "bs", "cr", "cs", "cc")
 _FUNCTIONS = {
     **{name: value for name, value in TRANSFORMS.items() if name not in ("hashed", "lag", "Q")},
-    "C": Declared,
+    "C": Labels,
     "bs": stateful_transform(partial(basis_spline, extrapolation="extend")),
     "abs": np.abs,
     "log1p": np.log1p,
     "sqrt": np.sqrt,
 }
-_STRING_OR_QUOTED_NAME = re.compile(r"""("(?:\\.|[^"\\])*"|'(?:\\.|[^'\\])*')|`((?:\\.|[^`\\])*)`""")
+_STRING_OR_QUOTED_NAME = re.compile(
+    r"""("(?:\\.|[^"\\])*"|'(?:\\.|[^'\\])*')|`((?:\\.|[^`\\])*)`"""
+)
 
 
 @dataclass(frozen=True, slots=True)
@@ -51,17 +47,58 @@ class Variable:
     code: str | None = None
     """An expression of `_0`, `_1`, …, which stand for the inputs. None for a bare column."""
 
-    def evaluate(self, columns: Columns, state: State) -> Any:
-        """The values for each row. An empty `state` is filled, and a filled one is used."""
-        if self.code is None:
-            return columns.series(self.inputs[0])
+    def evaluate(self, columns: Columns, state: State) -> Floats | Labels:
+        """Labels, or a matrix with a row for each row. An empty `state` is filled, else used."""
+        values: Any = (
+            columns.series(self.inputs[0]) if self.code is None else self._run(columns, state)
+        )
+        given = values.values if isinstance(values, Labels) else values
+        if np.ndim(given) not in (1, 2) or len(given) != len(columns):
+            raise ValueError(f"{self.name!r} does not give a value for each row")
+        if isinstance(values, Labels):
+            return replace(values, values=pd.Series(given))
+        if np.ndim(values) == 2:
+            return np.asarray(values, dtype=float)
+        values = pd.Series(values)
+        if (numbers := as_numbers(values, self.name)) is not None:
+            return numbers[:, None]
+        return Labels(values, declared=self.code is not None or values.dtype == "category")
+
+    def _run(self, columns: Columns, state: State) -> Any:
         inputs = {f"_{number}": columns.series(name) for number, name in enumerate(self.inputs)}
         try:
             with np.errstate(all="ignore"):
-                values = stateful_eval(self.code, _FUNCTIONS | inputs, None, state, None)
+                values = stateful_eval(str(self.code), _FUNCTIONS | inputs, None, state, None)
         except Exception as error:
             raise ValueError(f"cannot compute {self.name!r}: {error}") from error
-        return getattr(values, "__wrapped__", values)
+        values = getattr(values, "__wrapped__", values)
+        return np.column_stack(list(values.values())) if isinstance(values, dict) else values
+
+    def is_rowwise(self, columns: Columns, state: State) -> bool:
+        """Whether, given `state`, the first, last and extreme rows have the same values alone."""
+        if self.code is None:
+            return True
+        probes = {0, len(columns) - 1}
+        for name in set(self.inputs) - set(columns.labels):
+            probes |= {columns.series(name).argmin(), columns.series(name).argmax()}
+        whole = self.evaluate(columns, deepcopy(state))
+        for row in probes:
+            try:
+                alone = self.evaluate(columns.take([row]), deepcopy(state))
+            except ValueError:
+                return False
+            if not _same(alone, whole, row):
+                return False
+        return True
+
+
+def _same(alone: Floats | Labels, whole: Floats | Labels, row: int) -> bool:
+    if isinstance(alone, Labels) and isinstance(whole, Labels):
+        return str(alone.values.iloc[0]) == str(whole.values.iloc[row])
+    if isinstance(alone, Labels) or isinstance(whole, Labels) or alone.size != whole.shape[1]:
+        return False
+    scale = np.abs(whole[np.isfinite(whole)]).max(initial=0)
+    return np.allclose(alone[0], whole[row], rtol=0, atol=1e-12 * scale, equal_nan=True)
 
 
 def column_variable(name: str, available: Collection[str]) -> Variable:
@@ -134,5 +171,3 @@ def _check_call(function: str, call: ast.Call) -> None:
         for size in (*call.args[1:2], *named):
             if isinstance(size, ast.Constant) and isinstance(size.value, int):
                 limits.refuse_over(limits.MOST_LEVELS, size.value, f"columns of {function}()")
-
-

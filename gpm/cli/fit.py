@@ -1,0 +1,182 @@
+"""`gpm fit`: from a file to inclusion probabilities."""
+
+import argparse
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+import gpm
+from gpm.cli import priors
+from gpm.cli.inputs import (
+    add_data_arguments,
+    add_heredity_argument,
+    formula_of,
+    read_data,
+    read_file,
+)
+from gpm.cli.terminal import show, show_table
+
+if TYPE_CHECKING:
+    import pandas as pd
+    import xarray as xr
+
+    from gpm.model import Model
+
+_ENGINES = {"auto": "fit", "enumerate": "enumerate", "sample": "sample"}
+_OUTPUTS = ("save", "table", "predictions", "report")
+
+
+def add_parser(subparsers: Any) -> None:
+    summary = "find the probability that each term belongs in the model"
+    parser = subparsers.add_parser("fit", help=summary, description=f"{summary.capitalize()}.")
+    add_data_arguments(parser)
+
+    group = parser.add_argument_group(
+        "priors", "Parameters follow a colon: hyper-g:4, scaled-inv-chi2:nu=p, beta-binomial:1,5."
+    )
+    add = group.add_argument
+    add("--prior", metavar="NAME", help=f"on g: {', '.join(priors.ON_G)}")
+    add("--model-prior", metavar="NAME", help=f"on models: {', '.join(priors.ON_MODELS)}")
+    add("--max-size", metavar="N", type=int, help="the most terms that a model may choose")
+    add_heredity_argument(group)
+
+    add = parser.add_argument_group("computing").add_argument
+    add("--engine", choices=_ENGINES, default="auto", help="auto enumerates if that takes seconds")
+    add("--seed", metavar="N", type=int, help="makes the run repeatable")
+    add("--cores", metavar="N", type=int, help="the most cores to use")
+
+    add = parser.add_argument_group("output").add_argument
+    add("--top", metavar="N", type=int, default=50, help="how many terms to print (default: 50)")
+    add("--table", metavar="OUT.csv", help="write the table of all terms")
+    add("--predict", metavar="NEW.csv", help="predict these rows, with 90%% intervals")
+    add("--predictions", metavar="OUT.csv", help="write the predictions instead of printing them")
+    add("--save", metavar="RESULT.nc", help="write the result, for gpm.load")
+    add("--report", metavar="REPORT.html", help="write one page with tables and plots")
+    parser.set_defaults(run=run)
+
+
+def run(arguments: argparse.Namespace) -> None:
+    _check(arguments)
+    model = _model(arguments)
+    new = None if arguments.predict is None else _new_rows(model, arguments)
+    idata = _fit(model, arguments)
+    try:
+        _write(idata, arguments)
+        predictions = None if new is None else _predict(model, idata, new, arguments)
+    finally:
+        _show_result(model, idata, arguments.top)
+    if predictions is not None and arguments.predictions is None:
+        show("\nPredictions, with 90% intervals for a new observation:")
+        show_table(predictions.reset_index(), digits=6)
+
+
+def _check(arguments: argparse.Namespace) -> None:
+    from gpm import validate
+    from gpm.cli.outputs import check_outputs
+
+    for option, least in {"seed": 0, "cores": 1, "top": 1}.items():
+        if (value := getattr(arguments, option)) is not None:
+            validate.count(f"--{option}", value, least)
+    if arguments.predictions is not None and arguments.predict is None:
+        raise ValueError("--predictions needs --predict, with the file of new rows")
+    outputs = {f"--{option}": getattr(arguments, option) for option in _OUTPUTS}
+    check_outputs(outputs, [arguments.file, arguments.predict])
+
+
+def _model(arguments: argparse.Namespace) -> "Model":
+    from gpm.files import needs_streaming
+
+    path = Path(arguments.file).expanduser()
+    return gpm.Model(
+        prior=priors.prior_of("--prior", arguments.prior, priors.ON_G),
+        model_prior=priors.prior_of("--model-prior", arguments.model_prior, priors.ON_MODELS),
+        formula=formula_of(arguments),
+        data=path if needs_streaming(path) else read_data(arguments),
+        always=arguments.always,
+        weights=arguments.weights,
+        max_size=arguments.max_size,
+        heredity=arguments.heredity,
+        drop_missing=arguments.drop_missing,
+    )
+
+
+def _new_rows(model: "Model", arguments: argparse.Namespace) -> "pd.DataFrame":
+    """Read the rows to predict, and find their faults before the time for fitting is spent."""
+    from gpm.design.assembly import checked_weights, row_values
+
+    new = read_file(arguments.predict, arguments)
+    try:
+        model.design.encode(new)
+        if arguments.weights is not None:
+            if arguments.weights not in new:
+                raise ValueError(f"intervals need the weights column {arguments.weights!r}")
+            known = new[arguments.weights].dropna()
+            checked_weights(row_values(arguments.weights, known, known.index), known.index)
+    except ValueError as error:
+        raise ValueError(f"in {arguments.predict}: {error}") from None
+    return new
+
+
+def _fit(model: "Model", arguments: argparse.Namespace) -> "xr.DataTree":
+    from gpm.diagnostics import Diagnosis
+    from gpm.messages import log
+
+    def not_the_diagnosis(record: Any) -> bool:
+        """The diagnosis is printed below the table, and once is enough."""
+        return not any(isinstance(value, Diagnosis) for value in record.args)
+
+    log.addFilter(not_the_diagnosis)
+    try:
+        engine = getattr(model, _ENGINES[arguments.engine])
+        return engine(random_seed=arguments.seed, cores=arguments.cores, progressbar=True)
+    finally:
+        log.removeFilter(not_the_diagnosis)
+
+
+def _write(idata: "xr.DataTree", arguments: argparse.Namespace) -> None:
+    from gpm.cli.outputs import write_csv
+
+    if arguments.save is not None:
+        gpm.save(idata, arguments.save)
+    if arguments.table is not None:
+        write_csv(_terms(idata), arguments.table)
+    if arguments.report is not None:
+        gpm.write_report(idata, arguments.report)
+
+
+def _predict(
+    model: "Model", idata: "xr.DataTree", new: "pd.DataFrame", arguments: argparse.Namespace
+) -> "pd.DataFrame":
+    from gpm.cli.outputs import write_csv
+
+    predictions = model.predict(idata, new, weights=arguments.weights)
+    predictions.index = new.index.to_flat_index().rename("row")
+    if arguments.predictions is not None:
+        write_csv(predictions, arguments.predictions)
+    return predictions
+
+
+def _terms(idata: "xr.DataTree") -> "pd.DataFrame":
+    """The inclusion table, with the model-averaged coefficient of each term that has just one."""
+    owner = idata["design/term_of_column"].to_series()
+    slopes = gpm.coefficients(idata).iloc[1:].set_axis(owner.to_numpy())
+    table = gpm.inclusion(idata)
+    slopes = slopes[~slopes.index.duplicated(keep=False)].reindex(range(len(table)))
+    return table.assign(coefficient=slopes["mean"].to_numpy(), sd=slopes["sd"].to_numpy())
+
+
+def _show_result(model: "Model", idata: "xr.DataTree", top: int) -> None:
+    table = _terms(idata).sort_values("probability", ascending=False, kind="stable")
+    shown, rest = table.iloc[:top].reset_index(), table["probability"].iloc[top:]
+    shown = shown.drop(columns=["log_bayes_factor", *["mcse"] * (not table["mcse"].any())])
+    show(f"{model}\n{'Engine:':<17}{idata.attrs['engine']}\n")
+    show_table(shown, fixed=("probability", "mcse", "prior"))
+    if len(rest):
+        show(f"… and {len(rest):,} more terms, none above {rest.max():.4f}. See --top and --table.")
+    best = gpm.top_models(idata, 1).iloc[0]
+    show(f"\nMedian model: {_sum_of(gpm.median_model(idata))}")
+    show(f"Best model:   {_sum_of(best['terms'])} (probability {best['probability']:.3g})")
+    show(f"\n{gpm.diagnose(idata)}")
+
+
+def _sum_of(terms: list[str]) -> str:
+    return " + ".join(terms) or "the intercept alone"

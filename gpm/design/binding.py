@@ -1,0 +1,71 @@
+"""What a formula and its layout give, in memory or streamed: the terms, and encoded rows."""
+
+from collections.abc import Sequence
+from itertools import combinations
+
+import numpy as np
+
+from gpm.arrays import Floats
+from gpm.design import assembly
+from gpm.design.columns import Columns, numeric, refuse_infinite
+from gpm.design.design import Rows
+from gpm.design.factors import Labels
+from gpm.design.layout import Layout
+from gpm.design.syntax import Formula, Term, name_of
+from gpm.design.terms import Terms
+from gpm.messages import listed
+
+
+def rows_of(formula: Formula, layout: Layout, columns: Columns, weights: Floats | None) -> Rows:
+    """Encode complete rows."""
+    name, y = formula.response.name, formula.response.evaluate(columns, {})
+    if isinstance(y, Labels):
+        y = numeric(y.values, name, columns.rows)[:, None]
+    if y.shape[1] != 1:
+        raise ValueError(f"the response {name!r} must be one column; it has {y.shape[1]}")
+    refuse_infinite(y, [name], columns.rows)
+    if weights is not None:
+        weights = assembly.checked_weights(weights, columns.rows)
+    return Rows(layout.matrix(columns), y[:, 0].copy(), weights)
+
+
+def terms_of(formula: Formula, layout: Layout, always: Sequence[str], heredity: str) -> Terms:
+    names = _distinct([name_of(term) for term in formula.terms])
+    forced = assembly.forced_flags(always, names)
+    parents = _parents(formula.terms)
+    for term in np.flatnonzero(forced):
+        free = [names[parent] for parent in parents[term] if not forced[parent]]
+        if free and (
+            heredity == "strong" or (heredity == "weak" and len(free) == len(parents[term]))
+        ):
+            raise ValueError(
+                f"under {heredity} heredity the forced interaction {names[term]!r} needs "
+                f"{'one of ' * (heredity == 'weak')}its parts forced too: {listed(free)}"
+            )
+    return Terms(names, _distinct(layout.names), layout.widths, parents, forced)
+
+
+def _parents(terms: Sequence[Term]) -> tuple[tuple[int, ...], ...]:
+    """For each term, the largest other terms that it contains."""
+    number = {frozenset(term): place for place, term in enumerate(terms)}
+
+    def parents(term: Term) -> tuple[int, ...]:
+        subsets = (part for size in range(1, len(term)) for part in combinations(term, size))
+        inside = [part for part in map(frozenset, subsets) if part in number]
+        largest = (part for part in inside if not any(part < other for other in inside))
+        return tuple(sorted(number[part] for part in largest))
+
+    return tuple(parents(term) if len(term) > 1 else () for term in terms)
+
+
+def _distinct(names: Sequence[str]) -> tuple[str, ...]:
+    """Mark a name that comes twice, as when a column is called "a:b" beside that interaction."""
+    taken, seen, distinct = set(names), set(), []
+    for name in names:
+        label = name
+        while name in seen and label in taken:
+            label += "'"
+        seen.add(name)
+        taken.add(label)
+        distinct.append(label)
+    return tuple(distinct)
