@@ -7,7 +7,7 @@ import pandas as pd
 
 from gpm.arrays import Floats
 from gpm.model import Model
-from gpm.priors.g import FixedG, ScaledInvChi2
+from gpm.priors.g import FixedG, GPrior, ScaledInvChi2
 from gpm.priors.models import Nested, Uniform
 from gpm.scoring.table import bayes_factors
 from gpm.studies.fitting import PRIORS, enumerated, exact_probability, noise, visits
@@ -66,12 +66,13 @@ def _distance(X: Floats, mean: Floats) -> float:
 def _measure_information(rng: np.random.Generator, p: int, n: int) -> list[Row]:
     """Result 6.1: the full model's log BF at 1 − R² = 1e-6, 1e-12 and 1e-18."""
     zs = [1e-6, 1e-12, 1e-18]
+    priors: dict[str, GPrior] = {**PRIORS, "g=n": FixedG("n")}
     return [
         {
             "prior": name,
             **dict(zip(map("z={:g}".format, zs), bayes_factors(prior, n, p)(p, zs), strict=True)),
         }
-        for name, prior in {**PRIORS, "g=n": FixedG("n")}.items()
+        for name, prior in priors.items()
     ]
 
 
