@@ -21,8 +21,9 @@ RUNS = 8
 PEER_CALLS = {
     "scaleBVS": "scaleBVS::samplingBVS(y, X, c = nrow(X), h = {q}, n_iter = {length}, "
     "burn_in = 0.1)$PIP",
-    "BAS": "BAS::bas.lm(y ~ X, prior = 'g-prior', alpha = nrow(X), modelprior = BAS::Bernoulli({q}),"
-    " method = 'MCMC', MCMC.iterations = {length}, n.models = {length})$probne0.MCMC[-1]",
+    "BAS": "BAS::bas.lm(y ~ X, prior = 'g-prior', alpha = nrow(X), "
+    "modelprior = BAS::Bernoulli({q}), method = 'MCMC', MCMC.iterations = {length}, "
+    "n.models = {length})$probne0.MCMC[-1]",
 }
 
 type Case = tuple[str, pd.DataFrame, float, str, int]

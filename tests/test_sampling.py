@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 import pytest
 from known import CRIME_COEFFICIENTS, CRIME_INCLUSION, crime_model
-from problems import mixed_model, rival_groups, two_modes, z_scores
+from problems import mixed_frame, mixed_model, rival_groups, two_modes, z_scores
 from scipy.special import softmax
 
 import gpm
@@ -127,6 +127,25 @@ def test_a_seed_gives_the_same_draws_on_any_number_of_cores(start_method):
 def test_a_default_run_warns_of_nothing(caplog):
     gpm.Model("y ~ .", gpm.load_data("growth")).fit(random_seed=1)
     assert [record for record in caplog.records if record.levelno >= logging.WARNING] == []
+
+
+@pytest.mark.parametrize("factor", [False, True])
+def test_a_dependence_with_large_coefficients_gets_no_probability(factor):
+    data = mixed_frame()
+    data["sum"] = 3 * data.a - 0.003 * (data.f == "v" if factor else data.c)
+    with pytest.warns(UserWarning, match="probability zero"):
+        model = gpm.Model("y ~ a + c + d + f + sum", data, prior=gpm.HyperG())
+    exact = gpm.reference.posterior(model).inclusion
+    assert z_scores(model.sample(random_seed=0, **QUICK), exact).abs().max() < 4.5
+
+
+def test_raw_powers_past_the_samplers_precision_are_refused_by_name():
+    x = np.linspace(1, 2, 90)
+    y = np.sin(12 * x) + 0.01 * np.random.default_rng(0).standard_normal(90)
+    with pytest.warns(UserWarning, match="probability zero"):
+        model = gpm.Model.from_arrays(np.vander(x, 8, increasing=True)[:, 1:], y)
+    with pytest.raises(ValueError, match="'x1'.*too close to dependent"):
+        model.sample(random_seed=0, **QUICK)
 
 
 def test_a_nearly_perfect_fit_is_refused_by_name():

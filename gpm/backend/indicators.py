@@ -68,7 +68,7 @@ def _draw(space: ModelSpace, rng: np.random.Generator) -> np.ndarray:
 
 
 class IndicatorDistribution(pm.Discrete):
-    """log p = log_sizes[size] + Σ (log_in or log_out), where every term has the parents it needs."""
+    """log p = log_sizes[size] + Σ (log_in or log_out), if all terms have the parents they need."""
 
     rv_op = IndicatorRV()
 

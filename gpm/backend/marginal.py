@@ -45,7 +45,7 @@ class MarginalOp(Op):
         total = response @ response
         if k < 0 or not 0 < total < math.inf:
             return -math.inf, gradient
-        z = residual @ residual / total
+        z = max(float(residual @ residual / total), 1e-30)
         if self.sloped:
             low, high = z * (1 - _NUDGE), min(z * (1 + _NUDGE), 1.0)
             slope = (table.at(k, high) - table.at(k, low)) / (high - low)

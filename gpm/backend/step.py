@@ -69,14 +69,15 @@ class ModelSpaceStep(BlockedStep):
         if sweeps is None:
             sweeps = default_sweeps(space.n_terms, len(self._survey.modes[0]))
         self.sweeps = validate.count("sweeps", sweeps)
-        # pm.sample ends with an R-hat for each indicator, which is 0/0 for any term that is certain.
+        # pm.sample ends with an R-hat for each indicator, which is 0/0 for a certain term.
         warnings.filterwarnings(
             "ignore", "invalid value encountered in scalar divide", module=r"arviz_stats\."
         )
         self._stat_names = conditionals.stat_names(gamma.name)
-        types = np.dtype((np.float32, (conditionals.slice_length(space.n_terms),))), np.float64
-        self.stats_dtypes = [dict(zip(self._stat_names, types, strict=True))]  # type: ignore[arg-type]
-        self.stats_dtypes_shapes = {name: (kind, []) for name, kind in self.stats_dtypes[0].items()}
+        vector = np.dtype((np.float32, (conditionals.slice_length(space.n_terms),)))
+        dtypes = dict(zip(self._stat_names, (vector, np.float64, np.float64), strict=True))
+        self.stats_dtypes = [dtypes]
+        self.stats_dtypes_shapes = {name: (dtype, ()) for name, dtype in dtypes.items()}
 
     @staticmethod
     def competence(var: Variable, has_grad: bool = False) -> Competence:
@@ -94,10 +95,8 @@ class ModelSpaceStep(BlockedStep):
             self._follow(*self._inputs_at(point))
         gamma = point[name] if chain.drawn else chain.start(point[name], self.sweeps)
         gamma, tally = chain.draw(gamma, self.sweeps)
-        stats = (
-            self._recorder.record(tally.conditionals, self.sweeps),
-            self._walker.log_bayes_factor,
-        )
+        log_odds = self._recorder.record(tally.conditionals, self.sweeps)
+        stats = log_odds, self._walker.log_bayes_factor, self._walker.inflation
         return point | {name: gamma}, [dict(zip(self._stat_names, stats, strict=True))]
 
     def _follow(self, response: np.ndarray, log_in: np.ndarray, log_out: np.ndarray) -> None:

@@ -204,7 +204,8 @@ class Robust(MixturePrior):
         return math.log(self.a) + self.a * math.log(start) - (self.a + 1) * np.log(g + self.b)
 
 
-@dataclass(frozen=True)
+# Compared by identity: one function may give new values later, and tables are shared by equality.
+@dataclass(frozen=True, eq=False)
 class CustomPrior(MixturePrior):
     """The user's own log density, a function of an array of g, smooth on (lower, upper).
 
@@ -214,7 +215,7 @@ class CustomPrior(MixturePrior):
     function: Callable[[Floats], Floats]
     lower: float = 0.0
     upper: float = math.inf
-    log_mass: float = field(init=False, repr=False, compare=False, default=0.0)
+    log_mass: float = field(init=False, default=0.0)
 
     def __post_init__(self) -> None:
         from gpm.priors.quadrature import log_expectation

@@ -9,8 +9,8 @@ import numpy as np
 from gpm.arrays import Floats
 
 
-def stat_names(var_name: str) -> tuple[str, str]:
-    return f"{var_name}_log_odds", f"{var_name}_log_bayes_factor"
+def stat_names(var_name: str) -> tuple[str, ...]:
+    return tuple(f"{var_name}_{each}" for each in ("log_odds", "log_bayes_factor", "inflation"))
 
 
 def slice_length(p: int) -> int:

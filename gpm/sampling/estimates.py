@@ -52,14 +52,14 @@ def _top_models(models: Indicators, scores: Floats | None) -> tuple[Ints, Floats
     if scores is not None and len(models) > 1:
         weights, half = np.exp(scores.ravel()[first] - scores.max()), len(models) // 2
         early = first < half
-        revisited = max(counts[early].sum() - half, 1) / (len(models) - half)
+        revisited = max(int(counts[early].sum()) - half, 1) / (len(models) - half)
         probability = weights / max(weights[early].sum() / revisited, weights.sum())
     top = np.argsort(-probability, kind="stable")[:_TOP_MODELS]
     return first[top], probability[top]
 
 
 def _mcse(series: Floats) -> Floats:
-    """Batch means for all terms, and ArviZ's estimate, which sees further, for the least certain."""
+    """Batch means for all terms, and for the least certain ArviZ's, which sees further."""
     from arviz_stats.base import array_stats
 
     chains, length, p = series.shape

@@ -1,4 +1,4 @@
-"""Quick least-squares looks at all terms at once, which tell the search for modes where to climb."""
+"""Least-squares looks at all terms at once, which tell the search for modes where to climb."""
 
 import numpy as np
 
@@ -8,7 +8,7 @@ from gpm.design.statistics import Statistics
 _SINGLES = 128
 _PAIRS = 4
 _PAIRING_BUDGET = 4e10
-"""Multiplications for finding partners. Past it, only the columns closest to the response get one."""
+"""Multiplications for finding partners. Past it, the columns closest to the response get one."""
 _MOST_FULL_COLUMNS = 1000
 _MOST_ELIMINATION_STEPS = 4000
 _RIDGE = 1e-10
@@ -26,7 +26,7 @@ class Screen:
             self.full_inverse = np.linalg.inv(vectors @ vectors.T + _RIDGE * np.eye(len(vectors)))
             self.eliminations_left = _MOST_ELIMINATION_STEPS // len(vectors)
             self.slopes = self.full_inverse @ self.correlations
-            unexplained = max(1 - self.slopes @ self.correlations, _RIDGE)
+            unexplained = max(1 - float(self.slopes @ self.correlations), _RIDGE)
             self.variance = unexplained / (statistics.freedom - len(vectors))
 
     def indispensable(self, margin: float) -> Ints:
@@ -68,7 +68,7 @@ class Screen:
         projections, fitted = basis @ vectors.T, basis @ self.statistics.response
         left = np.maximum(1 - np.einsum("ki,ki->i", projections, projections), _RIDGE)
         along = self.correlations - fitted @ projections
-        return projections, left, along, max(1 - fitted @ fitted, _RIDGE)
+        return projections, left, along, max(1 - float(fitted @ fitted), _RIDGE)
 
     def _survivors(self, inverse: Floats, closed: np.ndarray) -> Ints:
         """Drop from the full model the closed columns, and then in turn each with |t| under 2."""

@@ -4,6 +4,7 @@ import numpy as np
 import xarray as xr
 
 from gpm.design.design import Design
+from gpm.design.statistics import DEPENDENT
 from gpm.draws import Draws, draw_parameters
 from gpm.messages import listed
 from gpm.offsets import HAS_OFFSET, HAS_OWN_PRIOR, OFFSET, Offsets
@@ -14,6 +15,7 @@ from gpm.sampling.estimates import estimate
 
 _TOLERATED_ERROR = 0.01
 """In the sampler's log Bayes factors, averaged over the draws."""
+_TOLERATED_SHARE = 0.01
 
 
 class Trace:
@@ -27,14 +29,16 @@ class Trace:
         if tuple(indicators[indicators.dims[-1]].values) != design.terms.candidates:
             raise ValueError(f"{var_name!r} is not over this model's candidate terms")
         self.gamma = np.asarray(indicators.values, dtype=np.int8)
-        refuse_oversized(*self.gamma.shape[:2], len(design.terms.columns))
+        chains, draws, _ = self.gamma.shape
+        refuse_oversized(chains, draws, len(design.terms.columns))
         self.stats, self.marks = (
             raw[group].to_dataset() if group in raw.children else xr.Dataset()
             for group in ("sample_stats", "constant_data")
         )
-        self.odds_name, self.score_name = conditionals.stat_names(var_name)
+        self.odds_name, self.score_name, self.inflation_name = conditionals.stat_names(var_name)
 
     def draw_parameters(self, rng: np.random.Generator) -> Draws:
+        self._check_inflation()
         if HAS_OFFSET not in self.marks:
             draws = draw_parameters(self.problem, self.gamma, rng)
             self._check_scores(draws)
@@ -60,7 +64,7 @@ class Trace:
 
     def carry_over(self, idata: xr.DataTree) -> xr.DataTree:
         """Add what else the user's model recorded, and drop what their own prior makes untrue."""
-        ours = [self.var_name, self.odds_name, self.score_name, "lp"]
+        ours = [self.var_name, self.odds_name, self.score_name, self.inflation_name, "lp"]
         for group in {"posterior", "sample_stats"} & set(self.raw.children):
             for name, values in self.raw[group].data_vars.items():
                 if name not in ours:
@@ -80,6 +84,21 @@ class Trace:
         values = values.assign_coords(chain=group["chain"].values, draw=group["draw"].values)
         group[name] = values.reindex(term=group["term"].values) if "term" in values.dims else values
 
+    def _terms_of(self, chain: int, draw: int) -> str:
+        return listed(np.array(self.design.terms.candidates)[self.gamma[chain, draw] == 1])
+
+    def _check_inflation(self) -> None:
+        """Refuse chains that press against the limit past which the step calls a model singular."""
+        if self.inflation_name not in self.stats:
+            return
+        factors = self.stats[self.inflation_name].values
+        if np.mean(factors * DEPENDENT > 0.1) > _TOLERATED_SHARE:
+            raise ValueError(
+                f"the terms {self._terms_of(*np.argwhere(factors == factors.max())[0])} are too "
+                "close to dependent for the sampler. Remove some, write powers as poly(x, degree), "
+                "or enumerate"
+            )
+
     def _check_scores(self, draws: Draws) -> None:
         """Compare the step's Bayes factors, from inner products, with those from QR."""
         if self.score_name not in self.stats:
@@ -87,13 +106,13 @@ class Trace:
         errors = np.abs(self.stats[self.score_name].values - draws.log_bayes_factor)
         if errors.mean() <= _TOLERATED_ERROR:
             return
-        worst = np.unravel_index(errors.argmax(), errors.shape)
-        names = listed(np.array(self.design.terms.candidates)[self.gamma[worst] == 1])
+        worst = tuple(np.argwhere(errors == errors.max())[0])
+        names = self._terms_of(*worst)
         if draws.z[worst] < 1e-9:
             raise ValueError(
                 f"the terms {names} fit the response almost perfectly (1 − R² = "
-                f"{draws.z[worst]:.1g}), which is past the sampler's precision. If one restates the "
-                "response, remove it; if they belong in every model, list them in always"
+                f"{draws.z[worst]:.1g}), which is past the sampler's precision. If one restates "
+                "the response, remove it; if they belong in every model, list them in always"
             )
         raise ValueError(
             f"the sampled Bayes factor of the terms {names} is off by {errors.max():.2g} in the "

@@ -65,6 +65,11 @@ class Walker:
         return float(self._fit.values[1])
 
     @property
+    def inflation(self) -> float:
+        """The largest variance inflation factor when a column last entered."""
+        return float(self._fit.values[2])
+
+    @property
     def score(self) -> float:
         """The log prior weight plus the log Bayes factor, where the last run ended."""
         target, chosen = self.target, self._work.gamma.view(bool)
@@ -129,7 +134,7 @@ class Walker:
             entry=integers(columns),
             slots=integers(slots),
             counts=integers(3),
-            values=np.zeros(2),
+            values=np.zeros(3),
             pivot=np.zeros(slots),
         )
         self._work = Work(

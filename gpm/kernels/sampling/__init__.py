@@ -1,1 +1,1 @@
-"""The moves of the model-space sampler. `docs/sampling.md` says why each leaves the posterior be."""
+"""The moves of the model-space sampler. `docs/sampling.md` says why each is valid."""

@@ -11,7 +11,7 @@ import numpy as np
 from gpm.arrays import Floats
 from gpm.kernels.jit import hot, inlined
 from gpm.kernels.sampling.records import BLOCK, Fit
-from gpm.kernels.simd import LANES, if_less, load, splat, store, total
+from gpm.kernels.simd import LANES, if_less, load, smallest, splat, store
 
 
 @inlined
@@ -20,14 +20,35 @@ def padded(count: int, unit: int) -> int:
 
 
 @hot
-def add_column(fit: Fit, gram: Floats, column: int, most_inflation: float) -> bool:
-    """Add a column, unless that would raise some variance inflation factor to the limit."""
+def inflation_with(fit: Fit, column: int) -> float:
+    """The largest variance inflation factor that the model would have with this column."""
+    basis, at, offset = fit.basis, np.uint64(column), fit.counts[2]
+    if fit.left[at] <= 0:
+        return np.inf
+    least = splat(-1 / fit.left[at])
+    for start in range(offset, offset + fit.counts[0], LANES):
+        slopes = splat(0.0)
+        for row in range(fit.counts[0]):
+            slopes += basis[np.uint64(row), at] * load(basis, row * basis.shape[1] + start)
+        negated = load(fit.left, start) - slopes * slopes / fit.left[at]
+        least = if_less(negated, least, negated, least)
+    return -smallest(least)
+
+
+@inlined
+def suspect_below(fit: Fit, dependent: float) -> float:
+    """A column with more `left` than this keeps every inflation factor under 1/dependent."""
+    return 2 * dependent * fit.values[2]
+
+
+@hot
+def add_column(fit: Fit, gram: Floats, column: int) -> None:
     basis, pivot, width = fit.basis, fit.pivot, fit.basis.shape[1]
     k, offset, at = fit.counts[0], fit.counts[2], np.uint64(column)
     scale = 1 / math.sqrt(max(fit.left[at], 1e-15))
     for row in range(k):
         pivot[np.uint64(row)] = basis[np.uint64(row), at]
-    end, excess = padded(offset + k + 1, BLOCK), splat(0.0)
+    end = padded(offset + k + 1, BLOCK)
     for start in range(0, end, BLOCK):
         first = load(gram, column * gram.shape[1] + start) if start < offset else splat(0.0)
         after = start + LANES
@@ -38,16 +59,16 @@ def add_column(fit: Fit, gram: Floats, column: int, most_inflation: float) -> bo
             second -= weight * load(basis, row * width + after)
         store(basis, k * width + start, first * scale)
         store(basis, k * width + after, second * scale)
-    for start in range(offset, end, LANES):
-        new = load(basis, k * width + start)
-        excess += if_less(new * new - load(fit.left, start), most_inflation, 0.0, 1.0)
-    if total(excess) > 0 or scale * scale >= most_inflation:
-        return False
     step = fit.along[at] * scale
     for start in range(0, end, LANES):
         new = load(basis, k * width + start)
         store(fit.left, start, load(fit.left, start) - new * new)
         store(fit.along, start, load(fit.along, start) - new * step)
+    least = splat(-scale * scale)
+    for start in range(offset, offset + k, LANES):
+        negated = load(fit.left, start)
+        least = if_less(negated, least, negated, least)
+    fit.values[2] = -smallest(least)
     slot = np.uint64(offset + k)
     basis[np.uint64(k), slot], fit.left[slot], fit.along[slot] = (
         scale,
@@ -57,7 +78,6 @@ def add_column(fit: Fit, gram: Floats, column: int, most_inflation: float) -> bo
     fit.entry[at], fit.slots[np.uint64(k)] = offset + k, column
     fit.counts[0] = k + 1
     fit.values[0] -= step * step
-    return True
 
 
 @hot

@@ -113,7 +113,7 @@ class Fit(NamedTuple):
     counts: Ints
     """k, the number of terms, and the offset."""
     values: Floats
-    """z and the log Bayes factor."""
+    """z, the log Bayes factor, and a bound on the variance inflation factors."""
     pivot: Floats
     """Scratch for a column of `basis`."""
 

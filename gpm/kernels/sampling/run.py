@@ -78,6 +78,7 @@ def _rebuild(
         fit.along[column] = correlation if correlation == correlation else 0.0
         fit.entry[column] = column
     fit.counts[0], fit.counts[1], fit.counts[2], fit.values[0] = 0, 0, offset, 1.0
+    fit.values[2] = 1.0
     for term in work.chosen[:members]:
         place = window.place[term]
         fits = not propose or (

@@ -42,7 +42,7 @@ def swaps(
             gamma[leaving], gamma[entering] = 0, 1
             new_k = fit.counts[0] + width_of(window, new)
             proposed = score(
-                target.table, needs, new_k, z_after_flip(target, window, fit, work, new)
+                target.table, needs, new_k, z_after_flip(target, window, fit, work, needs, new)
             )
             change = proposed + window.log_odds[new] - fit.values[1] - window.log_odds[old]
             new_weight = work.weights[column]

@@ -24,7 +24,7 @@ def sweep(target: Target, window: Window, fit: Fit, work: Work, needs: Needs) ->
         at = np.uint64(term)
         name = np.uint64(window.terms[at])
         sign, size = 1 - 2 * np.int64(gamma[name]), fit.counts[1]
-        z = z_after_flip(target, window, fit, work, term)
+        z = z_after_flip(target, window, fit, work, needs, term)
         proposed = score(target.table, needs, fit.counts[0] + sign * width_of(window, term), z)
         prior = weights[np.uint64(size + sign)] - weights[np.uint64(size)]
         change = proposed + (prior + sign * window.log_odds[at] - fit.values[1])

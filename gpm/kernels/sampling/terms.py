@@ -5,7 +5,13 @@ import numpy as np
 from gpm.arrays import Indicators
 from gpm.kernels.jit import hot, inlined
 from gpm.kernels.lookup import Table, log_bayes_factor
-from gpm.kernels.sampling.fit import add_column, remove_column, z_after_block
+from gpm.kernels.sampling.fit import (
+    add_column,
+    inflation_with,
+    remove_column,
+    suspect_below,
+    z_after_block,
+)
 from gpm.kernels.sampling.records import Fit, Heredity, Needs, Target, Window, Work
 from gpm.kernels.sampling.window import need_gram_row
 
@@ -32,16 +38,40 @@ def width_of(window: Window, term: int) -> int:
 
 
 @inlined
-def z_after_flip(target: Target, window: Window, fit: Fit, work: Work, term: int) -> float:
+def z_after_flip(
+    target: Target, window: Window, fit: Fit, work: Work, needs: Needs, term: int
+) -> float:
     """inf if the term would make the model singular."""
-    first, width = window.starts[np.uint64(term)], width_of(window, term)
-    if width == 1:
-        at = np.uint64(fit.entry[np.uint64(first)])
-        z = fit.values[0] - fit.along[at] * fit.along[at] / fit.left[at]
-        return z if abs(fit.left[at]) > target.dependent else np.inf
+    first = window.starts[np.uint64(term)]
+    if width_of(window, term) > 1:
+        return _z_after_wide_flip(target, window, fit, work, needs, term)
+    at = np.uint64(fit.entry[np.uint64(first)])
+    if abs(fit.left[at]) <= suspect_below(fit, target.dependent) and _refused(target, fit, first):
+        return np.inf
+    return fit.values[0] - fit.along[at] * fit.along[at] / fit.left[at]
+
+
+@inlined
+def _refused(target: Target, fit: Fit, column: int) -> bool:
+    outside = fit.entry[np.uint64(column)] == column
+    return outside and inflation_with(fit, column) * target.dependent >= 1
+
+
+@hot
+def _z_after_wide_flip(
+    target: Target, window: Window, fit: Fit, work: Work, needs: Needs, term: int
+) -> float:
+    first, width = window.starts[term], width_of(window, term)
+    if fit.entry[first] != first:
+        return z_after_block(fit, window.gram, work.block, first, width, 0.0)
     for column in range(first, first + width):
         need_gram_row(target.columns, window, column)
-    return z_after_block(fit, window.gram, work.block, first, width, target.dependent)
+    suspect = 1000 * suspect_below(fit, target.dependent)
+    z = z_after_block(fit, window.gram, work.block, first, width, suspect)
+    if z == np.inf and add_term(target, window, fit, needs, term, True):
+        z = fit.values[0]
+        remove_term(window, fit, term)
+    return z
 
 
 @inlined
@@ -53,13 +83,14 @@ def add_term(
     if fit.counts[0] + width > len(fit.slots):
         needs.counts[2] = max(needs.counts[2], fit.counts[0] + width)
         return False
-    limit = 1 / target.dependent if checked else np.inf
     for column in range(first, first + width):
-        need_gram_row(target.columns, window, column)
-        if not add_column(fit, window.gram, column, limit):
+        suspect = fit.left[np.uint64(column)] <= suspect_below(fit, target.dependent)
+        if checked and suspect and _refused(target, fit, column):
             for added in range(first, column):
                 remove_column(fit, added)
             return False
+        need_gram_row(target.columns, window, column)
+        add_column(fit, window.gram, column)
     fit.counts[1] += 1
     return True
 

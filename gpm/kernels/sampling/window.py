@@ -100,8 +100,8 @@ def _fill_gram_row(
             memo.rows[memo.row_of[own], other] = np.nan
     kept = memo.row_of[own]
     for at in range(start, end):
-        other = np.uint64(columns[np.uint64(at)])
-        row[np.uint64(at)] = memo.rows[np.uint64(kept), other] if kept >= 0 else np.nan
+        partner = np.uint64(columns[np.uint64(at)])
+        row[np.uint64(at)] = memo.rows[np.uint64(kept), partner] if kept >= 0 else np.nan
     for at in range(start, end):
         if np.isnan(row[np.uint64(at)]):
             row[at] = dot(vectors, own, columns[at], vectors.shape[1])
