@@ -3,12 +3,14 @@
 import csv
 import gzip
 import io
+import re
 import zlib
 from collections.abc import Sequence
 from itertools import islice
 from pathlib import Path
-from typing import IO, Any
+from typing import IO
 
+import numpy as np
 import pandas as pd
 
 from gpm import validate
@@ -22,6 +24,7 @@ MISSING = ("NA", "N/A", "n/a", "#N/A", "NaN", "nan", "NULL", "null")
 _PARQUET = (".parquet", ".pq")
 _WORKBOOKS = (".xlsx", ".xlsm", ".xlsb", ".xls", ".ods")
 _SNIFFED_CHARACTERS = 8192
+_TOTALS_FROM_ROWS = 8
 _ISO_DATE = r"\d{4}-\d\d-\d\d([T ]\d\d:\d\d.*)?"
 _LAYOUT_ADVICE = (
     "If there is a title above the header, set the skip-rows option; "
@@ -59,11 +62,9 @@ def read_table(
             return _read_parquet(path)
         limits.refuse_over(MOST_BYTES, path.stat().st_size, "bytes")
         if path.suffix.lower() in _WORKBOOKS:
-            return _read_text(_sheet_as_text(path, sheet), ",", skip_rows, na_values=marks)
+            return _read_text(_sheet_as_text(path, sheet), ",", skip_rows, marks)
         with _open_text(path, encoding) as text:
-            return _read_text(
-                text, separator, skip_rows, na_values=marks, decimal=decimal, thousands=thousands
-            )
+            return _read_text(text, separator, skip_rows, marks, decimal, thousands)
     except UnicodeError:
         cause = f"it is not {encoding} text. Set the encoding option, say to cp1252 or utf-16"
     except pd.errors.ParserError as error:
@@ -131,7 +132,14 @@ def _without_point(cell: object) -> object:
     return repr(cell).removesuffix(".0") if isinstance(cell, float) else cell
 
 
-def _read_text(text: IO[str], separator: str | None, skip: int, **options: Any) -> pd.DataFrame:
+def _read_text(
+    text: IO[str],
+    separator: str | None,
+    skip: int,
+    missing: list[str],
+    decimal: str = ".",
+    thousands: str | None = None,
+) -> pd.DataFrame:
     separator = separator or _separator(text, skip)
     text.seek(0)
     records = enumerate(csv.reader(text, delimiter=separator, skipinitialspace=True), 1)
@@ -158,11 +166,14 @@ def _read_text(text: IO[str], separator: str | None, skip: int, **options: Any) 
         skipinitialspace=True,
         keep_default_na=False,
         low_memory=False,
-        **options,
+        na_values=missing,
+        decimal=decimal,
     )
     limits.refuse_oversized(*body.shape)
     names = [name.strip() for name in header] + [""] * (width - len(header))
-    return _named(_tidied(body).dropna(how="all"), names)
+    table = _named(_tidied(body, thousands, decimal).dropna(how="all"), names)
+    _refuse_totals(table)
+    return table
 
 
 def _separator(text: IO[str], skip: int) -> str:
@@ -175,16 +186,43 @@ def _separator(text: IO[str], skip: int) -> str:
         return ","  # A table of one column has none.
 
 
-def _tidied(body: pd.DataFrame) -> pd.DataFrame:
-    """Strip the text columns, and read those that hold ISO dates."""
+def _tidied(body: pd.DataFrame, thousands: str | None, decimal: str) -> pd.DataFrame:
+    """Strip the text columns, and read those that hold ISO dates or digits in groups."""
     for position, dtype in body.dtypes.items():
         if dtype.kind == "O" and pd.api.types.infer_dtype(body[position]) == "string":
-            text = body[position] = body[position].str.strip()
+            text = body[position].str.strip()
             if text.dropna().str.fullmatch(_ISO_DATE).all():
-                dates = pd.to_datetime(text, format="ISO8601", utc=True, errors="coerce")
-                if dates.count() == text.count():
-                    body[position] = dates.dt.tz_localize(None)
+                text = _dates(text)
+            elif thousands:
+                text = _ungrouped(text, thousands, decimal)
+            body[position] = text
     return body
+
+
+def _dates(text: pd.Series) -> pd.Series:
+    dates = pd.to_datetime(text, format="ISO8601", utc=True, errors="coerce")
+    return dates.dt.tz_localize(None) if dates.count() == text.count() else text
+
+
+def _ungrouped(text: pd.Series, thousands: str, decimal: str) -> pd.Series:
+    """Groups must have three digits. Pandas would also read the date 23.01.2020 as a number."""
+    group = "[ \u00a0\u202f]" if thousands.isspace() else re.escape(thousands)
+    number = rf"[+-]?\d+({group}\d{{3}})*({re.escape(decimal)}\d*)?([eE][+-]?\d+)?"
+    if not text.dropna().str.fullmatch(number).all():
+        return text
+    return text.str.replace(group, "", regex=True).str.replace(decimal, ".").astype(float)
+
+
+def _refuse_totals(table: pd.DataFrame) -> None:
+    """A row of totals would pass for an observation, and outweigh all others."""
+    numbers = table.select_dtypes("number").to_numpy(float)
+    if len(numbers) < _TOTALS_FROM_ROWS:
+        return
+    given = np.isfinite(numbers[-1]) & (numbers[-1] != 0)
+    with np.errstate(all="ignore"):
+        matches = np.isclose(np.nansum(numbers[:-1, given], axis=0), numbers[-1, given], atol=0)
+    if len(matches) > 1 and matches.all():
+        raise ValueError("its last row holds the totals of the columns. Delete that row")
 
 
 def _named(body: pd.DataFrame, names: list[str]) -> pd.DataFrame:

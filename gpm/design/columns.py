@@ -1,5 +1,6 @@
 """The columns of a data frame, each as numbers or as labels."""
 
+import re
 from collections import Counter
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
@@ -13,6 +14,7 @@ from gpm.messages import listed
 
 _NUMBERS = ("integer", "floating", "mixed-integer-float", "decimal", "empty")
 _DATES = ("datetime64", "datetime", "date")
+_WITH_SEPARATORS = re.compile(r"[+-]?\d+([.,'’\s]\d+)+")
 _DAY = pd.Timedelta(days=1)
 
 
@@ -150,16 +152,18 @@ def stray_text(values: pd.Series, rows: pd.Index) -> str:
     if not stray.any():
         return "its numbers are stored as labels. Convert it to numbers"
     row = int(stray.to_numpy().argmax())
-    return (
-        f"row {rows[row]} has {str(values.iloc[row])!r}. Correct it or, "
-        "for a file, set the decimal, thousands or missing option"
-    )
+    text = str(values.iloc[row])
+    if _WITH_SEPARATORS.fullmatch(text):
+        advice = "To read such a file, set the decimal or thousands option, as in --decimal ','"
+    else:
+        advice = "Correct it or, if it marks a missing value in a file, set the missing option"
+    return f"row {rows[row]} has {text!r}. {advice}"
 
 
 def refuse_infinite(matrix: Floats, names: Sequence[str], rows: pd.Index) -> None:
     """Refuse a matrix of complete rows with a value that is not finite."""
     finite = np.isfinite(matrix)
     if not finite.all():
-        row, column = np.unravel_index(finite.argmin(), finite.shape)
+        row, column = divmod(int(finite.argmin()), finite.shape[1])
         problem = "undefined" if np.isnan(matrix[row, column]) else "infinite"
         raise ValueError(f"{names[column]!r} is {problem} in row {rows[row]}")

@@ -161,9 +161,9 @@ def arrange(
     It gets the effects that no earlier term has. Its contrasts sum to zero, unless heredity puts
     all of its lower effects into every model that holds it.
     """
-    written = {frozenset(term) for term in terms} | {frozenset()}
+    written = {frozenset(term) for term in [(), *terms]}
     spanned: set[frozenset[Variable]] = {frozenset()}
-    arranged = []
+    arranged: list[list[Product]] = []
     for term in terms:
         if len(term) == 1:
             spanned.add(frozenset(term))

@@ -30,6 +30,8 @@ def from_arrays(
     labels = own if names is None else [str(name) for name in names]
     if len(labels) != len(own):
         raise ValueError(f"names has {len(labels):,} entries, but X has {len(own):,} columns")
+    if not labels:
+        raise ValueError("X has no columns")
     refuse_repeated(labels)
     columns = Columns.of(frame.set_axis(labels, axis="columns"), labels)
     name = getattr(y, "name", None)

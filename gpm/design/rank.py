@@ -29,7 +29,8 @@ def check_rank(statistics: Statistics, names: Sequence[str]) -> None:
     labels = np.array(names, dtype=object)
     live = statistics.columns.any(axis=1)
     search = _pairs if live.sum() > statistics.freedom else _combinations
-    groups, fitting = search(statistics, np.flatnonzero(live)) if live.any() else ([], [])
+    places = np.flatnonzero(live)
+    groups, fitting = search(statistics, places) if len(places) else ([], places)
     if len(fitting):
         raise ValueError(
             f"the response is fitted perfectly by {listed(labels[fitting])}, which leaves no "

@@ -84,7 +84,7 @@ class Moments:
         weights = np.ones(len(y)) if weights is None else weights
         root = np.empty((X.shape[1] + 1, len(y)))
         root[:-1], root[-1] = X.T, y
-        # Shifting by the first row is exact for a constant column, and nearly so for one far from 0.
+        # Shifting by the first row is exact for a constant column, and nearly so far from 0.
         origin = root[:, 0].copy()
         root -= origin[:, None]
         offsets = root @ (weights / weights.sum())

@@ -142,7 +142,7 @@ class _Expander:
         for sign, operand in reversed(steps):
             others = self.expand(operand)
             if sign == "+":
-                terms |= others
+                terms |= {key: term for key, term in others.items() if key not in terms}
             elif frozenset() in others:
                 raise ValueError(_NO_INTERCEPT)
             else:
