@@ -28,7 +28,7 @@ def fingerprint(design: Design) -> float:
 def require_same_design(design: Design, idata: xr.DataTree) -> None:
     """Refuse a result that was fitted with other columns or to other data."""
     figures_of(idata)
-    if tuple(idata["design/column"].values.tolist()) != design.terms.columns:
+    if tuple(idata["design/column"].to_numpy().tolist()) != design.terms.columns:
         raise ValueError("this result is from another model: its columns differ")
     if abs(idata.attrs["fingerprint"] - fingerprint(design)) > 1e-7:
         raise ValueError(

@@ -15,6 +15,7 @@ from gpm.design.design import Design
 from gpm.draws import draw_parameters
 from gpm.fingerprint import require_same_design
 from gpm.kernels.prediction.mixture import solve_intervals
+from gpm.offsets import OFFSET
 from gpm.problem import Problem
 from gpm.result import figures_of
 
@@ -38,10 +39,10 @@ class Regressions:
     @classmethod
     def of_result(cls, idata: xr.DataTree) -> "Regressions":
         beta, intercept, sigma = (
-            idata["posterior"][name].values for name in ("beta", "intercept", "sigma")
+            idata["posterior"][name].to_numpy() for name in ("beta", "intercept", "sigma")
         )
         slopes = beta.reshape(sigma.size, -1)
-        sparse = np.count_nonzero(idata["posterior/gamma"].values) < _SPARSE_BELOW * slopes.size
+        sparse = np.count_nonzero(idata["posterior/gamma"].to_numpy()) < _SPARSE_BELOW * slopes.size
         if sparse:
             draws, columns = np.divmod(np.flatnonzero(slopes != 0), slopes.shape[1])
             slopes = csr_array((slopes[draws, columns], (draws, columns)), shape=slopes.shape)
@@ -70,7 +71,7 @@ def predict(
     interval: str,
     weights: Any,
 ) -> pd.DataFrame:
-    """See `Model.predict`."""
+    """See `Model.predict`. A result's offset, such as random effects, is zero in new rows."""
     tail = (1 - validate.number("prob", prob, above=0, below=1)) / 2
     validate.choice("estimator", estimator, ("average", "best", "median"))
     validate.choice("interval", interval, ("observation", "mean"))
@@ -123,6 +124,8 @@ def _moments(regressions: Regressions, X: Floats) -> tuple[Floats, Floats, Float
 def _regressions(problem: Problem, idata: xr.DataTree, estimator: str) -> Regressions:
     if estimator == "average":
         return Regressions.of_result(idata)
+    if OFFSET in idata["posterior"]:
+        raise ValueError(f"a result with an offset predicts by 'average' only; got {estimator!r}")
     figures = figures_of(idata)
     gamma = figures["top_gamma"][0] if estimator == "best" else figures["median_gamma"]
     return _single_model(problem, gamma.values.astype(np.int8))

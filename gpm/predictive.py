@@ -7,6 +7,7 @@ import xarray as xr
 
 from gpm.design.design import Design, Rows
 from gpm.fingerprint import require_same_design
+from gpm.offsets import OFFSET
 from gpm.prediction import Regressions
 
 MOST_CELLS = 100_000_000
@@ -26,11 +27,13 @@ def add_predictive(design: Design, idata: xr.DataTree, rng: np.random.Generator)
     replicates, log_likelihood = np.empty((2, steps.size, len(rows.y)))
     for block in regressions.blocks(rows.X):
         means = regressions.means(rows.X[block])
+        if OFFSET in idata["posterior"]:
+            means += idata["posterior"][OFFSET].to_numpy()[..., block].reshape(steps.size, -1).T
         scales = regressions.sigma / root_weights[block, None]
         replicates[:, block] = (means + scales * rng.standard_normal(means.shape)).T
         z = (rows.y[block, None] - means) / scales
         log_likelihood[:, block] = (-(z**2 + math.log(2 * math.pi)) / 2 - np.log(scales)).T
-    coords = {**steps.coords, "row": idata["observed_data/row"].values}
+    coords = {**steps.coords, "row": idata["observed_data/row"].to_numpy()}
     for group, values in ("posterior_predictive", replicates), ("log_likelihood", log_likelihood):
         variable = (*steps.dims, "row"), values.reshape(*steps.shape, -1)
         idata[group] = xr.DataTree(xr.Dataset({"y": variable}, coords))

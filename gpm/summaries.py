@@ -22,7 +22,7 @@ def inclusion(idata: xr.DataTree) -> pd.DataFrame:
     about which the prior leaves no doubt, such as a forced one.
     """
     figures = figures_of(idata)
-    probability, prior = figures["inclusion"].values, idata["design/prior_inclusion"].values
+    probability, prior = figures["inclusion"].values, idata["design/prior_inclusion"].to_numpy()
     with np.errstate(divide="ignore", invalid="ignore"):
         log_odds = np.log(probability) - np.log(figures["exclusion"].values)
         log_bayes_factor = log_odds - np.log(prior) + np.log1p(-prior)
@@ -42,16 +42,16 @@ def coefficients(idata: xr.DataTree, prob: float = 0.9) -> pd.DataFrame:
     """
     figures_of(idata)
     tail = (1 - validate.number("prob", prob, above=0, below=1)) / 2
-    beta = idata["posterior/beta"].values
+    beta = idata["posterior/beta"].to_numpy()
     table = np.zeros((1 + beta.shape[-1], 4))
-    table[:1] = _describe(idata["posterior/intercept"].values[..., None], tail)
-    drawn_terms = idata["posterior/gamma"].values.any(axis=(0, 1))
-    drawn = np.flatnonzero(drawn_terms[idata["design/term_of_column"].values])
+    table[:1] = _describe(idata["posterior/intercept"].to_numpy()[..., None], tail)
+    drawn_terms = idata["posterior/gamma"].to_numpy().any(axis=(0, 1))
+    drawn = np.flatnonzero(drawn_terms[idata["design/term_of_column"].to_numpy()])
     step = max(_BLOCK_CELLS // beta[..., 0].size, 1)
     for start in range(0, len(drawn), step):
         block = drawn[start : start + step]
         table[1 + block] = _describe(beta.take(block, axis=-1), tail)
-    index = pd.Index(["Intercept", *idata["design/column"].values.tolist()], name="column")
+    index = pd.Index(["Intercept", *idata["design/column"].to_numpy().tolist()], name="column")
     return pd.DataFrame(table, index=index, columns=["mean", "sd", "lower", "upper"])
 
 
@@ -83,7 +83,7 @@ def median_model(idata: xr.DataTree) -> list[str]:
 def model_size(idata: xr.DataTree) -> pd.DataFrame:
     """The posterior and the prior probability of each number of terms, forced ones apart."""
     posterior = figures_of(idata)["size_probability"]
-    prior = idata["design/prior_size_probability"].values
+    prior = idata["design/prior_size_probability"].to_numpy()
     index = pd.Index(posterior["size"].values, name="size")
     return pd.DataFrame({"probability": posterior.values, "prior": prior}, index=index)
 
@@ -99,7 +99,7 @@ def joint_inclusion(idata: xr.DataTree, terms: int | Sequence[str] = 30) -> pd.D
     chosen = pick(uncertainty(idata), terms)
     if len(chosen) > MOST_PAIRED_TERMS:
         raise ValueError(f"the limit is {MOST_PAIRED_TERMS:,} terms to pair; got {len(chosen):,}")
-    gamma = idata["posterior/gamma"].values.take(chosen, axis=-1)
+    gamma = idata["posterior/gamma"].to_numpy().take(chosen, axis=-1)
     draws = gamma.reshape(-1, len(chosen)).astype(float)
     together = draws.T @ draws / len(draws)
     alone, (first, second) = np.diag(together), np.triu_indices(len(chosen), 1)
@@ -153,11 +153,11 @@ def pick(scores: pd.Series, terms: int | Sequence[str]) -> Ints:
 
 
 def _forced(idata: xr.DataTree) -> Flags:
-    return idata["design/forced"].values != 0
+    return idata["design/forced"].to_numpy() != 0
 
 
 def _names(idata: xr.DataTree) -> np.ndarray:
-    return idata["design/term"].values
+    return idata["design/term"].to_numpy()
 
 
 def _describe(values: Floats, tail: float) -> Floats:

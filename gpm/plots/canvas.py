@@ -71,9 +71,9 @@ def note(axes: Axes, text: str) -> None:
     axes.set_title(text, loc="left", fontsize="medium", fontweight="normal", **LITERAL)
 
 
-def legend(figure: Figure, handles: Sequence[Any], names: Iterable[object], columns: int) -> None:
+def legend(figure: Figure, marks: dict[str, Any], columns: int) -> None:
     """A legend under the plot. Matplotlib would skip a name that starts with an underscore."""
-    blanks = [" "] * len(handles)
+    handles, blanks = list(marks.values()), [" "] * len(marks)
     box = figure.legend(handles, blanks, loc="outside lower center", ncols=columns, frameon=False)
-    for text, name in zip(box.get_texts(), names, strict=True):
+    for text, name in zip(box.get_texts(), marks, strict=True):
         text.set(text=label(name, 80), **LITERAL)

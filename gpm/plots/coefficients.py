@@ -28,20 +28,23 @@ def plot_coefficients(
     The spike's height is the probability of exclusion, and the curve's that of inclusion. `columns`
     is a list of names, or how many of the most probable to take.
     """
-    inclusion = figures_of(idata)["inclusion"].values[idata["design/term_of_column"].values]
-    scores = pd.Series(inclusion, index=idata["design/column"].values)
+    inclusion = figures_of(idata)["inclusion"].values[idata["design/term_of_column"].to_numpy()]
+    scores = pd.Series(inclusion, index=idata["design/column"].to_numpy())
     chosen = canvas.choose(scores, columns, MOST_PANELS)
     across = min(len(chosen), 3)
     down = -(-len(chosen) // across)
     figure = canvas.prepare(figure, max(13 * across, 24), 8 * down + 3)
     for panel, column in enumerate(chosen):
         axes = figure.add_subplot(down, across, panel + 1)
-        draws = idata["posterior/beta"].values[..., column]
+        draws = idata["posterior/beta"].to_numpy()[..., column]
         _draw(axes, draws[draws != 0], inclusion[column])
         axes.set_title(canvas.label(scores.index[column], 24), fontsize="large", **canvas.LITERAL)
         axes.tick_params(labelleft=panel % across == 0)
-    marks = [Patch(color="C0", alpha=0.5), Line2D([], [], color="C1", linewidth=3)]
-    canvas.legend(figure, marks, ["in the model", "mass at zero"], columns=2)
+    marks = {
+        "in the model": Patch(color="C0", alpha=0.5),
+        "mass at zero": Line2D([], [], color="C1", linewidth=3),
+    }
+    canvas.legend(figure, marks, columns=2)
     figure.supylabel("Probability", fontsize=axes.yaxis.label.get_fontsize())
     return canvas.finish(figure)
 

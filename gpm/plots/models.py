@@ -1,6 +1,7 @@
 """Plots of whole models."""
 
 from collections.abc import Sequence
+from typing import Any
 
 import numpy as np
 import xarray as xr
@@ -63,10 +64,11 @@ def plot_model_size(idata: xr.DataTree, *, figure: Figure | None = None) -> Plot
     shown = table.iloc[max(seen[0] - margin, 0) : seen[-1] + margin + 1]
     figure = canvas.prepare(figure, 32, 17)
     axes = figure.subplots()
-    bars = axes.bar(shown.index, shown["probability"], color="C0")
-    (line,) = axes.plot(shown.index, shown["prior"], ".-", color="C1", clip_on=False)
+    marks: dict[str, Any] = {"posterior": axes.bar(shown.index, shown["probability"], color="C0")}
+    if shown["prior"].notna().all():
+        (marks["prior"],) = axes.plot(shown.index, shown["prior"], ".-", color="C1", clip_on=False)
     axes.xaxis.set_major_locator(MaxNLocator(integer=True, steps=[1, 2, 5, 10], min_n_ticks=1))
     axes.set(xlabel="Number of chosen terms", ylabel="Probability")
     axes.set_xlim(shown.index[0] - 0.6, shown.index[-1] + 0.6)
-    canvas.legend(figure, [bars, line], ["posterior", "prior"], columns=2)
+    canvas.legend(figure, marks, columns=2)
     return canvas.finish(figure)

@@ -7,6 +7,7 @@ import numpy as np
 import pandas as pd
 import xarray as xr
 from arviz_plots import PlotCollection
+from matplotlib.artist import Artist
 from matplotlib.axes import Axes
 from matplotlib.colors import LinearSegmentedColormap
 from matplotlib.figure import Figure
@@ -35,15 +36,15 @@ def plot_inclusion(
         axes = figure.subplots()
     _probability_axes(axes, shown.index)
     axes.hlines(rows, 0, shown["probability"], color="C0", alpha=0.3, linewidth=4)
-    marks = {
-        "posterior": axes.plot(shown["probability"], rows, "o", color="C0", zorder=3)[0],
-        "prior": axes.plot(shown["prior"], rows, "|", color="C1", markeredgewidth=1.5)[0],
-    }
+    marks: dict[str, Artist] = {}
+    (marks["posterior"],) = axes.plot(shown["probability"], rows, "o", color="C0", zorder=3)
+    if shown["prior"].notna().all():
+        (marks["prior"],) = axes.plot(shown["prior"], rows, "|", color="C1", markeredgewidth=1.5)
     if shown["mcse"].any():
         ends = (np.clip(shown["probability"] + side * shown["mcse"], 0, 1) for side in (-2, 2))
         errors = axes.hlines(rows, *ends, color=axes.xaxis.label.get_color(), zorder=4)
         marks["± 2 Monte Carlo errors"] = errors
-    canvas.legend(figure, list(marks.values()), marks, columns=3)
+    canvas.legend(figure, marks, columns=3)
     return canvas.finish(figure)
 
 
@@ -64,13 +65,13 @@ def plot_sensitivity(
     _probability_axes(axes, shown.index)
     axes.hlines(rows, shown.min(axis=1), shown.max(axis=1), canvas.MUTED, alpha=0.2, linewidth=14)
     shifts = 0.5 * ((np.arange(priors) + 0.5) / priors - 0.5)
-    marks = [
-        axes.plot(values, rows + shift, marker, markersize=5)[0]
-        for values, shift, marker in zip(shown.to_numpy().T, shifts, cycle("os^DvPX"))
-    ]
+    marks = {
+        str(name): axes.plot(values, rows + shift, marker, markersize=5)[0]
+        for (name, values), shift, marker in zip(shown.items(), shifts, cycle("os^DvPX"))
+    }
     if len(shown) < len(table):
         canvas.note(axes, f"{len(shown)} of {len(table):,} terms")
-    canvas.legend(figure, marks, shown.columns, columns=1)
+    canvas.legend(figure, marks, columns=1)
     return canvas.finish(figure)
 
 
@@ -102,7 +103,7 @@ def plot_joint_inclusion(
     axes.tick_params(length=0)
     axes.grid(False)
     bar = figure.colorbar(image, shrink=0.8)
-    bar.set_label("Correlation of inclusion\n← substitutes      partners →")
+    bar.set_label("Correlation of inclusion\n← substitutes | partners →")
     bar.outline.set_visible(False)
     return canvas.finish(figure)
 

@@ -48,7 +48,7 @@ def write_report(idata: xr.DataTree, path: str | os.PathLike[str]) -> None:
 
 def _tables(idata: xr.DataTree) -> dict[str, Any]:
     inclusion, coefficients = summaries.inclusion(idata), summaries.coefficients(idata)
-    by_column = inclusion["probability"].iloc[idata["design/term_of_column"].values]
+    by_column = inclusion["probability"].iloc[idata["design/term_of_column"].to_numpy()]
     columns = summaries.pick(by_column, MOST_TABLE_ROWS)
     return {
         "about": idata.attrs,
