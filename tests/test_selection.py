@@ -32,6 +32,12 @@ def noise_frame(n, p, seed=0):
     return pd.DataFrame(values, columns=["y", *(f"x{j}" for j in range(p))])
 
 
+def equal_effects(n, p):
+    """The hardest case: all subsets of a size fit about equally well."""
+    frame = noise_frame(n, p)
+    return frame.assign(y=frame.sum(axis=1))
+
+
 @pytest.mark.parametrize("level", [0.01, 0.05, 0.3])
 def test_exact_calibration_holds_its_level_at_twenty_rows_and_chi2_is_conservative(level):
     rng, count = np.random.default_rng(1), 200_000
@@ -173,7 +179,7 @@ REFUSALS = [
     ("rank deficient.*'far'", {"data": SMALL.assign(far=SMALL.x0 + 1e9)}),
     ("constant", {"data": SMALL.assign(one=1.0)}),
     ("more than 4 rows; got 4", {"data": SMALL.head(4)}),
-    ("exactly", {"data": SMALL.assign(y=SMALL.x0 + 2 * SMALL.x1)}),
+    ("perfectly", {"data": SMALL.assign(y=SMALL.x0 + 2 * SMALL.x1)}),
     ("nothing to select", {"always": ["x0", "x1", "x2"]}),
     (r"2\^70 subsets", {"data": noise_frame(100, 70)}),
     (
@@ -206,9 +212,33 @@ def test_refusals(message, arguments):
         gpm.select_by_tests(**{"formula": "y ~ .", "data": SMALL} | arguments)
 
 
+@pytest.mark.parametrize("seed", range(12))
+def test_a_shortened_search_makes_the_same_choices(monkeypatch, seed):
+    frame = noise_frame(60, 18, seed)
+    frame["y"] += frame.iloc[:, 1 : 6 + seed].sum(axis=1) / 2
+    options = {"calibration": ["exact", "chi2"][seed % 2], "level": lambda m: 0.02 * m.dropped}
+    options["complexity"] = lambda m: m.parameters // (1 + seed % 3)
+    whole = gpm.select_by_tests("y ~ .", frame, **options)
+    monkeypatch.setattr("gpm.selection.lattice._WORK_A_ROUND", 1)
+    monkeypatch.setattr("gpm.selection.lattice._PATIENT_ROUNDS", 1)
+    short = gpm.select_by_tests("y ~ .", frame, **options)
+    assert (short.model, short.criteria) == (whole.model, whole.criteria)
+    proven = short.table["proven_best"]
+    assert whole.table["proven_best"].all()
+    assert not proven.all()
+    assert short.table["model"][proven].equals(whole.table["model"][proven])
+
+
+def test_the_choice_is_made_where_the_best_of_every_size_is_out_of_reach(monkeypatch):
+    monkeypatch.setattr("gpm.selection.lattice._PATIENT_ROUNDS", 2)
+    choice = gpm.select_by_tests("y ~ .", equal_effects(2000, 60))
+    assert len(choice.terms) == 60
+    assert "* The best found" in repr(choice)
+
+
 def test_an_interrupt_stops_a_long_search():
     gpm.best_subsets("y ~ .", SMALL)
-    frame = noise_frame(62, 60)
+    frame = equal_effects(2000, 60)
     timer = threading.Timer(0.3, signal.raise_signal, [signal.SIGINT])
     timer.start()
     with pytest.raises(KeyboardInterrupt):

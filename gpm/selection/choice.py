@@ -92,10 +92,13 @@ class Choice:
                 f"{row.Index:>10} {row.statistic:>10.2f} {threshold:>10} "
                 f"{_p_value(row.log_p_value):>9}  "
                 f"{'CHOSEN' if row.Index == self.model.complexity else verdict:<10}  "
+                + "* " * (not row.proven_best)
                 + textwrap.shorten(str(row.model), _WIDTH - 56, placeholder=" ...")
             )
         if len(rows) < len(self.table):
             lines.append(f"({len(self.table) - len(rows):,} more complexities are not shown)")
+        if not rows["proven_best"].all():
+            lines.append("* The best found. A better one may exist, but it could not be chosen.")
         return "\n".join(lines)
 
     def _least_squares(self) -> str:
@@ -111,20 +114,26 @@ class Choice:
         return f"{heading}\n{body}\nThe standard errors take no account of the selection."
 
     def _others(self) -> str:
+        def told(model: Submodel) -> str:
+            return (
+                "the same model"
+                if model == self.model
+                else f"{model.parameters:,} parameters: {model}"
+            )
+
         return "\n".join(
-            _labelled(name.upper(), "the same model" if model == self.model else model)
-            for name, model in self.criteria.items()
+            _labelled(name.upper(), told(model), lines=3) for name, model in self.criteria.items()
         )
 
 
-def _labelled(label: str, text: object) -> str:
+def _labelled(label: str, text: object, lines: int = 12) -> str:
     return textwrap.fill(
         str(text),
         _WIDTH,
         initial_indent=f"{label + ':':<12}",
         subsequent_indent=" " * 12,
         break_on_hyphens=False,
-        max_lines=12,
+        max_lines=lines,
         placeholder=" ...",
     )
 

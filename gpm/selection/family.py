@@ -1,5 +1,6 @@
 """What a family of submodels provides."""
 
+import warnings
 from abc import ABC, abstractmethod
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -8,9 +9,11 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from gpm import validate
-from gpm.arrays import Floats, Ints
+from gpm.arrays import Flags, Floats, Ints
 from gpm.design.design import Design, Rows
+from gpm.design.formula import from_formula
 from gpm.selection.full import FullModel
+from gpm.selection.lattice import Ceilings
 from gpm.selection.submodel import Submodel
 
 MOST_LISTED = 2**20
@@ -31,9 +34,10 @@ class Source:
         validate.choice("heredity", self.heredity, ("strong", "weak", "none"))
 
     def design(self) -> Design:
-        from gpm.design.formula import from_formula
-
-        return from_formula(**vars(self))
+        with warnings.catch_warnings():
+            # Dependent columns get a finer check here, and an error.
+            warnings.filterwarnings("ignore", "(?s).*probability zero", UserWarning)
+            return from_formula(**vars(self))
 
 
 class Candidates(NamedTuple):
@@ -43,6 +47,8 @@ class Candidates(NamedTuple):
     parameters: Ints
     excess: Floats
     """S − R."""
+    proven: Flags | bool = True
+    """False for one that may not be the best of its size, as none is under the ceiling."""
 
 
 class Space(ABC):
@@ -60,7 +66,7 @@ class Space(ABC):
     def every(self) -> Candidates:
         """All submodels, or a refusal if there are too many."""
 
-    def contenders(self) -> Candidates:
+    def contenders(self, ceilings: Ceilings | None = None) -> Candidates:
         """Any submodels that include, for each number of parameters, the one of least excess."""
         return self.every()
 

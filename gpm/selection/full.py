@@ -93,7 +93,7 @@ class FullModel:
     def refuse_perfect_fit(self) -> None:
         if math.sqrt(self.rss) <= ROUNDING * math.hypot(*self.response) / 10:
             raise ValueError(
-                f"the full model fits {self.response_name!r} exactly, "
+                f"the full model fits {self.response_name!r} perfectly, "
                 "which leaves no error variance to test against"
             )
 

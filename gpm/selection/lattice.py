@@ -1,15 +1,23 @@
 """The subsets of some terms, on arrays: list them, score them, or find the best of each size."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
 
 import numpy as np
 
 from gpm.arrays import Flags, Floats, Ints
+from gpm.design.limits import refuse_over
+from gpm.messages import log
 
 MOST_CELLS = 50_000_000
 """The limit on terms × columns² in a search. Each takes 16 bytes."""
 _BATCH_CELLS = 2**23
-_WORK_BETWEEN_INTERRUPTS = 20_000_000
+_WORK_A_ROUND = 10_000_000
+"""Hundredths of a second, after which Python can act on an interrupt."""
+_PATIENT_ROUNDS = 100
+
+type Ceilings = Callable[[Floats], Floats]
+"""From the least excess so far of each possible size, to the largest that is still of interest."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -59,16 +67,31 @@ class Lattice:
             triangles[dropped] = np.linalg.qr(rest[dropped], mode="r")
         return triangles[beginning, 0, 0] ** 2
 
-    def best_of_each_size(self) -> tuple[Flags, Floats]:
-        """The subset of least excess for each number of columns, and that excess."""
-        from gpm.kernels.selection import branch
+    def best_of_each_size(self, ceilings: Ceilings | None = None) -> tuple[Flags, Floats, Flags]:
+        """For each number of columns: the best subset, its excess, and whether that is proven.
 
-        tree, depth = (
-            branch.plant(self.triangle, self.response, self.widths, self.parents, self.weak),
-            0,
-        )
-        while depth >= 0:
-            depth = branch.search(tree, depth, _WORK_BETWEEN_INTERRUPTS)
+        A search that turns out long goes on for subsets under the `ceilings` only. Where there is
+        none, the best that it came across stays unproven.
+        """
+        from gpm.kernels.selection.branch import search
+        from gpm.kernels.selection.tree import plant
+
+        self._refuse_oversized()
+        tree = plant(self.triangle, self.response, self.widths, self.parents, self.weak)
+        depth, rounds, sizes = 0, 0, self.sizes()
+        while (depth := search(tree, depth, _WORK_A_ROUND)) >= 0:
+            rounds += 1
+            if ceilings is not None and rounds >= _PATIENT_ROUNDS:
+                best = tree.best_excess[sizes]
+                lowered = np.where(np.isfinite(best), ceilings(best), np.inf)
+                tree.ceilings[sizes] = np.minimum(tree.ceilings[sizes], lowered)
+            if rounds == 4 * _PATIENT_ROUNDS:
+                log.info("Many subsets fit about equally well, so this search may take long.")
         found = np.isfinite(tree.best_excess)
         subsets = tree.best_terms[found, None] >> np.arange(len(self.widths)) & 1
-        return subsets == 1, tree.best_excess[found]
+        return subsets == 1, tree.best_excess[found], (tree.best_excess <= tree.ceilings)[found]
+
+    def _refuse_oversized(self) -> None:
+        terms, columns = len(self.widths), len(self.response)
+        what = f"cells of a search ({terms} terms × {columns:,} columns squared)"
+        refuse_over(MOST_CELLS, terms * columns**2, what)

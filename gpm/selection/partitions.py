@@ -24,6 +24,7 @@ from gpm.selection.family import (
     too_many_to_list,
 )
 from gpm.selection.full import FullModel, refuse_few_rows
+from gpm.selection.lattice import Ceilings
 from gpm.selection.submodel import Submodel
 
 
@@ -100,7 +101,7 @@ class PartitionSpace(Space):
             excess += np.einsum("ij,ij->i", weights, (self._means - means[:, None]) ** 2)
         return Candidates(keys, keys.max(axis=1) + 1, excess)
 
-    def contenders(self) -> Candidates:
+    def contenders(self, ceilings: Ceilings | None = None) -> Candidates:
         order = np.argsort(self._means, kind="stable")
         runs, excess = _best_runs(self._means[order], self._weights[order])
         return Candidates(runs[:, np.argsort(order)], np.array(self.sizes()), excess)

@@ -14,6 +14,7 @@ from gpm.design.terms import Terms
 from gpm.messages import listed
 from gpm.selection.family import Candidates, Family, Source, rows_of
 from gpm.selection.full import INTERCEPT, FullModel, refuse_dependent, refuse_few_rows
+from gpm.selection.lattice import Ceilings
 from gpm.selection.submodel import Submodel
 from gpm.selection.subsets import SubsetSpace
 
@@ -61,7 +62,7 @@ class Polynomials(Family):
 
 
 class PolynomialSpace(SubsetSpace):
-    def contenders(self) -> Candidates:
+    def contenders(self, ceilings: Ceilings | None = None) -> Candidates:
         # Branch and bound would invert the triangle, and lose the small differences between powers.
         return self.every()
 

@@ -42,6 +42,11 @@ class Rule:
     def admissible(self, ratio: Floats) -> Flags:
         return self.statistics(ratio) <= self.thresholds
 
+    def largest_ratios(self) -> Floats:
+        """The largest that is admissible. With few rows, the χ² test may admit any."""
+        with np.errstate(divide="ignore"):
+            return 1 / np.maximum((self.n - self.parameters) / self.thresholds - 1, 0)
+
     def log_p_values(self, ratio: Floats, wanted: Flags | bool = True) -> Floats:
         """0 for the full model, and −inf where not `wanted`."""
         parameters = np.broadcast_to(self.parameters, ratio.shape)

@@ -1,17 +1,19 @@
 """The two public calls: from a formula and data to a choice, or to the best subsets."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import replace
+from functools import partial
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
 from gpm import validate
-from gpm.arrays import Floats, Ints
+from gpm.arrays import Flags, Floats, Ints
 from gpm.selection.calibration import CALIBRATIONS
 from gpm.selection.choice import Choice
 from gpm.selection.family import Candidates, Family, Source, Space
+from gpm.selection.full import FullModel
 from gpm.selection.rule import Rule
 from gpm.selection.submodel import Complexity, Grading, Level, Submodel
 from gpm.selection.subsets import Subsets
@@ -43,11 +45,8 @@ def select_by_tests(
     validate.choice("calibration", calibration, CALIBRATIONS)
     grading = Grading(complexity, level)
     space = family.space(Source(formula, data, always, weights, heredity, drop_missing))
-    full = space.full
-    full.refuse_perfect_fit()
-    candidates, complexities, levels = _graded(space, grading)
-    rule = Rule(full.n, full.k, candidates.parameters, complexities, levels, calibration)
-    return _choice(space, candidates, rule)
+    space.full.refuse_perfect_fit()
+    return _choice(space, *_search(space, grading, calibration))
 
 
 def best_subsets(
@@ -66,7 +65,7 @@ def best_subsets(
     """
     source = Source(formula, data, always, weights, heredity, drop_missing)
     space = Subsets(select_intercept).space(source)
-    keys, parameters, excess = space.contenders()
+    keys, parameters, excess, _ = space.contenders()
     full, subsets = space.full, list(map(space.describe, keys, parameters.tolist()))
     columns = {
         "terms": [list(subset.terms) for subset in subsets],
@@ -78,25 +77,43 @@ def best_subsets(
     return pd.DataFrame(columns | full.criteria(parameters, excess), index=index)
 
 
-def _graded(space: Space, grading: Grading) -> tuple[Candidates, Ints, Floats]:
-    """The submodels that might win, with their complexities and levels.
+def _search(space: Space, grading: Grading, calibration: str) -> tuple[Candidates, Rule]:
+    """The submodels that might win, and their tests.
 
     Among submodels of one size, complexity and level, the best fit is the first to be admissible
     and has the largest p-value. So if grades go by size alone, only the best of each size count.
     """
-    by_size = grading.by_size(space.sizes(), space.full.k)
-    candidates = space.every() if by_size is None else space.contenders()
-    sizes = candidates.parameters.tolist()
-    if by_size is None:
-        grades = map(grading, map(space.describe, candidates.keys, sizes))
-    else:
-        grades = map(by_size.__getitem__, sizes)
-    table = np.fromiter(grades, [("complexity", np.int64), ("level", np.float64)])
-    return candidates, table["complexity"], table["level"]
+    full, sizes = space.full, space.sizes()
+
+    def rule(parameters: Ints, grades: Iterable[tuple[int, float]]) -> Rule:
+        table = np.fromiter(grades, [("complexity", np.int64), ("level", np.float64)])
+        return Rule(full.n, full.k, parameters, table["complexity"], table["level"], calibration)
+
+    if (by_size := grading.by_size(sizes, full.k)) is None:
+        found = space.every()
+        submodels = map(space.describe, found.keys, found.parameters.tolist())
+        return found, rule(found.parameters, map(grading, submodels))
+    found = space.contenders(partial(_ceilings, full, rule(np.array(sizes), by_size.values())))
+    return found, rule(found.parameters, map(by_size.__getitem__, found.parameters))
+
+
+def _ceilings(full: FullModel, rule: Rule, excess: Floats) -> Floats:
+    """For each size, the excess above which neither the rule nor a criterion could choose it."""
+    simplest = rule.complexities[excess / full.rss <= rule.largest_ratios()].min()
+    ratios = np.where(rule.complexities <= simplest, rule.largest_ratios(), 0)
+    ideal = full.criteria(rule.parameters, np.zeros(len(excess)))
+    for name, values in full.criteria(rule.parameters, excess).items():
+        ratios = np.maximum(ratios, np.expm1((values.min() - ideal[name]) / full.n))
+    return full.rss * ratios * (1 + 1e-6)
+
+
+def _proven(proven: Flags | bool, rule: Rule) -> Flags:
+    """Whether a submodel's whole complexity was searched in full, as it may hold several sizes."""
+    return ~np.isin(rule.complexities, rule.complexities[np.flatnonzero(np.logical_not(proven))])
 
 
 def _choice(space: Space, candidates: Candidates, rule: Rule) -> Choice:
-    full, (keys, parameters, excess) = space.full, candidates
+    full, (keys, parameters, excess, proven) = space.full, candidates
 
     def submodel(index: int) -> Submodel:
         described = space.describe(keys[index], int(parameters[index]))
@@ -104,6 +121,7 @@ def _choice(space: Space, candidates: Candidates, rule: Rule) -> Choice:
 
     ratio = excess / full.rss
     chosen, shown = int(rule.choose(ratio)), rule.best_of_each_complexity(ratio)
+    proven = _proven(proven, rule) | (np.arange(len(ratio)) == chosen)
     criteria, log_p = full.criteria(parameters, excess), rule.log_p_values(ratio)
     columns = {
         "parameters": parameters,
@@ -113,6 +131,7 @@ def _choice(space: Space, candidates: Candidates, rule: Rule) -> Choice:
         "p_value": np.exp(log_p),
         "log_p_value": log_p,
         "admissible": rule.admissible(ratio),
+        "proven_best": proven,
     } | criteria
     table = pd.DataFrame(
         {"model": [submodel(index) for index in shown]}

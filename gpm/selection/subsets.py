@@ -9,7 +9,7 @@ from gpm.arrays import Flags, Floats
 from gpm.design.terms import Terms
 from gpm.selection.family import MOST_LISTED, Candidates, Family, Source, Space, too_many_to_list
 from gpm.selection.full import FullModel
-from gpm.selection.lattice import Lattice
+from gpm.selection.lattice import Ceilings, Lattice
 from gpm.selection.submodel import Submodel
 
 MOST_TERMS = 60
@@ -68,12 +68,14 @@ class SubsetSpace(Space):
             raise too_many_to_list(f"{bound}{2 ** len(self._lattice.widths):,}")
         return self._candidates(subsets, self._lattice.excess(subsets))
 
-    def contenders(self) -> Candidates:
-        return self._candidates(*self._lattice.best_of_each_size())
+    def contenders(self, ceilings: Ceilings | None = None) -> Candidates:
+        return self._candidates(*self._lattice.best_of_each_size(ceilings))
 
-    def _candidates(self, subsets: Flags, excess: Floats) -> Candidates:
+    def _candidates(
+        self, subsets: Flags, excess: Floats, proven: Flags | bool = True
+    ) -> Candidates:
         columns = np.einsum("ij,j->i", subsets, self._lattice.widths)
-        return Candidates(subsets, len(self._fixed) + columns, excess)
+        return Candidates(subsets, len(self._fixed) + columns, excess, proven)
 
     def describe(self, key: Flags, parameters: int) -> Submodel:
         present = self._forced.copy()

@@ -11,93 +11,13 @@ same with W_j. Only reflections are used, so the condition number is never squar
 A subset's excess is its residual sum of squares minus the full model's. Subsets are bit masks.
 """
 
-import math
-from collections.abc import Sequence
-from typing import NamedTuple
-
 import numpy as np
 
-from gpm.arrays import Flags, Floats, Ints
 from gpm.kernels.jit import inlined, kernel
+from gpm.kernels.selection.tree import DROPPED, DUAL, KEPT, NEW, PRIMAL, SHARE, Tree
 from gpm.kernels.simd import LANES, if_less, load, splat, store
 
-PRIMAL, DUAL = 0, 1
-NEW, KEPT, DROPPED = 0, 1, 2
 ROUNDING = 1e-13
-
-NODE = np.dtype(
-    [
-        ("stage", np.int64),  # the last branch taken
-        ("kept", np.int64),
-        ("free", np.int64),
-        ("kept_columns", np.int64),
-        ("free_columns", np.int64),
-        ("term", np.int64),  # the one to branch on
-        ("excess", np.float64),  # of the kept and free terms together
-        ("loss", np.float64),  # dropping `term` adds at least this
-    ]
-)
-
-
-class Tree(NamedTuple):
-    """The path from the root to the current node, a row for each depth, and the best so far."""
-
-    widths: Ints
-    parents: Ints
-    """For each term, the mask of the terms that it needs: all of them, or one if `weak`."""
-    dependents: Ints
-    """The terms that have parents."""
-    weak: bool
-    nodes: np.ndarray
-    bases: Floats
-    """(depth, A or W, axis, column), with the columns padded to whole vectors."""
-    responses: Floats
-    changes: Floats
-    """(depth, gain or loss, column)."""
-    owners: Ints
-    """(depth, column): the term."""
-    promising: Flags
-    """(depth, r): whether keeping r more columns might beat the best of that size."""
-    scratch: Floats
-    best_excess: Floats
-    best_terms: Ints
-
-
-def plant(
-    triangle: Floats, response: Floats, widths: Ints, parents: Sequence[Sequence[int]], weak: bool
-) -> Tree:
-    """The tree at its root, where every term is free."""
-    m, depths = len(response), len(widths) + 1
-    padded = LANES * (m // LANES + 1)
-    masks = np.array([sum(1 << parent for parent in each) for each in parents], dtype=np.int64)
-    tree = Tree(
-        widths=widths,
-        parents=masks,
-        dependents=np.flatnonzero(masks),
-        weak=weak,
-        nodes=np.zeros(depths, dtype=NODE),
-        bases=_aligned_zeros(depths, 2, m, padded),
-        responses=np.zeros((depths, m)),
-        changes=_aligned_zeros(depths, 2, padded),
-        owners=np.tile(np.repeat(np.arange(len(widths)), widths), (depths, 1)),
-        promising=np.zeros((depths, m), dtype=bool),
-        scratch=np.zeros(padded),
-        best_excess=np.full(m + LANES, np.inf),
-        best_terms=np.zeros(m + LANES, dtype=np.int64),
-    )
-    both = np.stack([triangle, np.linalg.inv(triangle).T])
-    tree.bases[0, :, :, :m], tree.responses[0] = both, response
-    tree.changes[0, :, :m] = (response @ both) ** 2 / (both**2).sum(axis=1)
-    tree.nodes["free"][0], tree.nodes["free_columns"][0] = 2 ** len(widths) - 1, m
-    return tree
-
-
-def _aligned_zeros(*shape: int) -> Floats:
-    """Zeros that start on a cache line, so that no vector straddles two."""
-    size = math.prod(shape)
-    room = np.zeros(size + LANES)
-    start = -room.ctypes.data // room.itemsize % LANES
-    return room[start : start + size].reshape(shape)
 
 
 @kernel
@@ -152,6 +72,7 @@ def _orphans(tree: Tree, terms: int, present: int) -> int:
 def _record(tree: Tree, terms: int, size: int, excess: float) -> None:
     if excess < tree.best_excess[size] and not _orphans(tree, terms, terms):
         tree.best_excess[size], tree.best_terms[size] = excess, terms
+        tree.ceilings[size] = min(excess, tree.ceilings[size])
 
 
 @inlined
@@ -160,15 +81,17 @@ def _mark_promising(tree: Tree, depth: int, remaining: float) -> bool:
     node = tree.nodes[depth]
     m, size = node.free_columns, node.kept_columns
     for first in range(0, m, LANES):
-        room, affordable = load(tree.best_excess, size + first) - node.excess, splat(0.0)
+        room, affordable = load(tree.ceilings, size + first) - node.excess, splat(0.0)
         for column in range(m):
             affordable += if_less(tree.changes[depth, DUAL, column], room, 1.0, 0.0)
         store(tree.scratch, first, affordable)
     gain = 0.0
     for column in range(m):
         gain = max(gain, tree.changes[depth, PRIMAL, column])
-    if node.excess + remaining * (1 - ROUNDING) - gain >= tree.best_excess[size + 1]:
+    if node.excess + remaining * (1 - ROUNDING) - gain >= tree.ceilings[size + 1]:
         tree.scratch[1] = 0
+    if m > 2 * tree.overlap:
+        _rule_out_by_sums(tree, depth)
     if len(tree.widths) < tree.owners.shape[1]:
         _rule_out_impossible_sizes(tree, depth)
     found = False
@@ -176,6 +99,25 @@ def _mark_promising(tree: Tree, depth: int, remaining: float) -> bool:
         tree.promising[depth, r] = tree.scratch[r] >= m - r
         found |= tree.promising[depth, r]
     return found
+
+
+@inlined
+def _rule_out_by_sums(tree: Tree, depth: int) -> None:
+    """Dropping several columns loses at least their Σ (W_j'y)² over the overlap."""
+    node, ranks, sums = tree.nodes[depth], tree.ranks, tree.sums
+    m, row = node.free_columns, (3 * depth + SHARE) * tree.changes.shape[2]
+    for first in range(0, m, LANES):
+        own = total = load(tree.changes, row + first)
+        rank = splat(1.0)
+        for column in range(m):
+            share = tree.changes[depth, SHARE, column]
+            smaller = if_less(share, own, 1.0, 0.0)
+            rank, total = rank + smaller, total + smaller * share
+        store(ranks, first, rank)
+        store(sums, first, total / tree.overlap + node.excess)
+    for column in range(m):
+        r = m - int(ranks[column])
+        tree.scratch[r] *= sums[column] < tree.ceilings[node.kept_columns + r]
 
 
 @inlined
@@ -215,7 +157,7 @@ def _may_drop(tree: Tree, depth: int) -> bool:
     node = tree.nodes[depth]
     bound = node.excess + node.loss
     for r in range(1, node.free_columns):
-        if tree.promising[depth, r] and bound < tree.best_excess[node.kept_columns + r]:
+        if tree.promising[depth, r] and bound < tree.ceilings[node.kept_columns + r]:
             return True
     return False
 
@@ -281,15 +223,18 @@ def _reflect_lanes(tree: Tree, source: int, target: int, first: int, m: int, sca
         store(bases, new + axis * stride + dual, w)
         a_square, w_square = a_square + a * a, w_square + w * w
         a_along, w_along = a_along + a * y, w_along + w * y
-    store(tree.changes, 2 * stride * target + first, a_along * a_along / a_square)
-    store(tree.changes, 2 * stride * target + first + stride, w_along * w_along / w_square)
+    row = 3 * stride * target + first
+    store(tree.changes, row + PRIMAL * stride, a_along * a_along / a_square)
+    store(tree.changes, row + DUAL * stride, w_along * w_along / w_square)
+    store(tree.changes, row + SHARE * stride, w_along * w_along)
 
 
 @inlined
 def _remove(tree: Tree, depth: int, column: int, last: int) -> None:
     """Put the last column in the place of one that is no longer free."""
     tree.owners[depth, column] = tree.owners[depth, last]
+    for kind in (PRIMAL, DUAL, SHARE):
+        tree.changes[depth, kind, column] = tree.changes[depth, kind, last]
     for side in (PRIMAL, DUAL):
-        tree.changes[depth, side, column] = tree.changes[depth, side, last]
         for axis in range(last):
             tree.bases[depth, side, axis, column] = tree.bases[depth, side, axis, last]
