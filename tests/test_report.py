@@ -1,0 +1,63 @@
+import base64
+from html.parser import HTMLParser
+from xml.etree import ElementTree
+
+import matplotlib.pyplot as plt
+import numpy as np
+import pytest
+from results import crime, run
+
+import gpm
+
+
+class Page(HTMLParser):
+    def __init__(self, idata, folder):
+        super().__init__()
+        self.tags, self.texts = [], []
+        gpm.write_report(idata, folder / "report.html")
+        self.feed((folder / "report.html").read_text(encoding="utf-8"))
+
+    def handle_starttag(self, tag, attributes):
+        self.tags.append((tag, dict(attributes)))
+
+    def handle_data(self, text):
+        self.texts.append(text)
+
+    def image_texts(self):
+        addresses = [attributes["src"] for tag, attributes in self.tags if tag == "img"]
+        encoded = (each.removeprefix("data:image/svg+xml;base64,") for each in addresses)
+        return [list(ElementTree.fromstring(base64.b64decode(e)).itertext()) for e in encoded]
+
+
+def test_the_page_has_the_model_the_diagnosis_and_the_figures(tmp_path):
+    model, idata = crime("sample")
+    settings, figures = dict(plt.rcParams), plt.get_fignums()
+    page = Page(idata, tmp_path)
+    assert {repr(model), str(gpm.diagnose(idata))} <= set(page.texts)
+    for term, probability in gpm.inclusion(idata).probability.items():
+        assert (term, f"{probability:.4f}") in zip(page.texts, page.texts[1:], strict=False)
+    assert len(page.image_texts()) == 5
+    assert not any("href" in attributes or tag == "script" for tag, attributes in page.tags)
+    assert (dict(plt.rcParams), plt.get_fignums()) == (settings, figures)
+
+
+def test_names_stay_text_and_wide_tables_are_cut(tmp_path):
+    hostile = ["<script>1</script>", '"><b x="', "{{ 7 * 7 }}", "$x_{$", "价格 & é"]
+    rng = np.random.default_rng(0)
+    X = rng.normal(size=(60, 300))
+    names = [*hostile, *(f"x{j}" for j in range(295))]
+    y = X[:, :5].sum(axis=1) + rng.normal(size=60)
+    model = gpm.Model.from_arrays(X, y, names=names, always=hostile[1:], max_size=1)
+    page = Page(run(model, "enumerate", draws=50), tmp_path)
+    assert set(hostile) <= set(page.texts) & set(page.image_texts()[0])
+    assert not {"script", "b"} & {tag for tag, _ in page.tags}
+    assert "200 most probable of 300" in "".join(page.texts)
+    assert ("pre", {"class": "warning"}) in page.tags
+
+
+def test_a_failed_report_leaves_the_old_one(tmp_path):
+    path = tmp_path / "report.html"
+    path.write_text("old")
+    with pytest.raises(ValueError, match="expected a result"):
+        gpm.write_report(None, path)
+    assert [each.read_text() for each in tmp_path.iterdir()] == ["old"]
