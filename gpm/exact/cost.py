@@ -11,6 +11,7 @@ from gpm.priors.models import log_binomial
 from gpm.priors.summary import log_model_count
 from gpm.problem import Problem
 
+_MOST_BYTES = 2**31
 _PROBES = 16
 _PROBE_BUDGET = 3e5
 
@@ -21,7 +22,7 @@ def takes_under(problem: Problem, seconds: float) -> bool:
     if space.nested:
         return True
     log_allowance = math.log(seconds * 1e9) - log_model_count(space)
-    if log_allowance < 0:
+    if log_allowance < 0 or is_too_deep(problem):
         return False
     nodes_a_model = 1 + np.sum(space.log_size_weights == -np.inf)
     slowest_node = 300 + statistics.widths.max() * statistics.columns.size
@@ -30,6 +31,13 @@ def takes_under(problem: Problem, seconds: float) -> bool:
     rng = np.random.default_rng(0)
     job = plan(problem, pruned=False, n_draws=0, top=0, rng=rng)
     return log_allowance > math.log(np.mean([_probe(job, rng) for _ in range(_PROBES)]))
+
+
+def is_too_deep(problem: Problem) -> bool:
+    """Whether the walk, which holds a factor for each size, would need too much memory."""
+    columns, rows = problem.statistics.columns.shape
+    depth = problem.space.max_size
+    return depth > 3 and 8 * depth * columns * min(rows, columns) > _MOST_BYTES
 
 
 def _probe(job: Job, rng: np.random.Generator) -> float:

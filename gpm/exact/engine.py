@@ -5,12 +5,12 @@ from typing import Any
 import numpy as np
 
 from gpm import validate
-from gpm.exact.cost import takes_under, too_many
+from gpm.exact.cost import is_too_deep, takes_under, too_many
 from gpm.exact.job import plan
 from gpm.exact.nested import enumerate_nested
 from gpm.exact.passes import Walker
 from gpm.exact.pruning import prune
-from gpm.exact.shards import Limits
+from gpm.exact.shards import Limits, load_kernel
 from gpm.exact.tally import Enumeration, Tally
 from gpm.messages import progress
 from gpm.parallel import count_workers, workers
@@ -45,6 +45,8 @@ def enumerate_models(
     slow = f"scoring them would take over {MOST_HOURS} hours"
     if not feasible and len(problem.statistics.columns) >= problem.statistics.freedom:
         raise too_many(problem, slow, "drop terms: a tolerance needs more rows than columns")
+    if is_too_deep(problem):
+        raise too_many(problem, "walking them would take over 2 GB a core", "drop terms")
     if not feasible and not pruned:
         raise too_many(problem, slow, "give enumerate a tolerance such as 1e-4")
 
@@ -54,6 +56,8 @@ def enumerate_models(
             raise too_many(problem, reason, "raise the tolerance")
 
     job = plan(problem, pruned=pruned, n_draws=n_draws, top=top, rng=rng)
+    if client is None:
+        load_kernel(job)
     with workers(cores, client) as pool:
         walker = Walker(job, problem.terms, pool, pool.shared(job))
         if pruned:

@@ -7,6 +7,7 @@ from functools import cached_property
 import numpy as np
 
 from gpm.arrays import Flags, Floats, Ints
+from gpm.design.rank import PERFECT
 from gpm.design.statistics import DEPENDENT, Statistics
 from gpm.exact.order import generations, walk_order
 from gpm.kernels.enumeration.records import Pruning, Tree
@@ -16,10 +17,7 @@ from gpm.priors.space import ModelSpace
 from gpm.problem import Problem
 from gpm.scoring.table import BayesFactors
 
-PERFECT_Z = DEPENDENT**2
-"""Below this, what is left of the response is rounding error."""
 BLOCK_TERMS = 12
-PRUNED_BLOCK_TERMS = 9
 BLOCK_COLUMNS = 64
 _SCORE_ERROR = 1e-8
 """The error in a log Bayes factor that a shortcut's rounding may cause."""
@@ -51,18 +49,18 @@ def plan(
     problem: Problem, *, pruned: bool, n_draws: int, top: int, rng: np.random.Generator
 ) -> Job:
     statistics, space = problem.statistics, problem.space
-    order = walk_order(statistics, space)
+    order = walk_order(statistics, space, pruned)
     widths = statistics.widths[order]
     starts = np.append(0, np.cumsum(widths))
     columns = np.repeat(statistics.starts[order] - starts[:-1], widths) + np.arange(starts[-1])
     factor, response = triangulate(statistics, columns)
     possible = _possible_columns(widths, space.max_size, statistics.freedom - 1)
-    lowest_z = max(response[-1] ** 2 / 2, PERFECT_Z)
+    lowest_z = max(response[-1] ** 2 / 2, PERFECT)
     parents = [space.parents[term] for term in order]
     sizes = np.arange(space.max_size + 1)
     allowed_sizes = sizes[space.log_size_weights > -np.inf]
     childless = int(np.sum(generations(space) == 0))
-    largest_block = min(PRUNED_BLOCK_TERMS if pruned else BLOCK_TERMS, childless)
+    largest_block = min(BLOCK_TERMS, childless)
     tree = Tree(
         factor=_in_strips(factor),
         response=response,

@@ -2,8 +2,9 @@
 
 import numpy as np
 
+from gpm.design.rank import PERFECT
 from gpm.design.statistics import DEPENDENT
-from gpm.exact.job import PERFECT_Z, triangulate
+from gpm.exact.job import triangulate
 from gpm.exact.tally import Enumeration, nothing_allowed, perfect_fit
 from gpm.problem import Problem
 from gpm.result import Figures
@@ -22,8 +23,8 @@ def enumerate_nested(
     if not len(sizes):
         raise nothing_allowed()
     z = np.cumsum(response[::-1] ** 2)[::-1][ks[sizes]]
-    if z[-1] < PERFECT_Z:
-        raise perfect_fit(problem.terms, np.arange(sizes[np.argmax(z < PERFECT_Z)]))
+    if z[-1] < PERFECT:
+        raise perfect_fit(problem.terms, np.arange(sizes[np.argmax(z < PERFECT)]))
     scores = priors[sizes] + problem.bayes_factors(ks[sizes], z)
     masses = np.zeros(space.n_terms + 1)
     masses[sizes] = np.exp(scores - scores.max())

@@ -5,14 +5,12 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from gpm.arrays import Ints
-from gpm.exact.job import Job, aligned
+from gpm.exact.job import Job
+from gpm.exact.memory import memory_for
 from gpm.exact.tally import Ranking, Tally
 from gpm.kernels.enumeration import records
-from gpm.kernels.enumeration.block import GROUP, BlockSpace
-from gpm.kernels.enumeration.polynomials import CURVE, CURVES, NODES, Curves
-from gpm.kernels.enumeration.records import PIVOTS, Lists, Path, Shortlist, Sums, Tree
-from gpm.kernels.enumeration.row import RowSpace
-from gpm.kernels.enumeration.walk import Scratch, walk
+from gpm.kernels.enumeration.records import Lists, Shortlist, Sums
+from gpm.kernels.enumeration.walk import walk
 from gpm.kernels.simd import LANES
 
 
@@ -74,13 +72,15 @@ class Outcome:
 
 def run_shard(job: Job, shard: Shard, limits: Limits) -> Outcome:
     tree, p = job.tree, len(job.order)
-    path, sums = _root(tree), _no_sums(p, job.max_size)
+    path, scratch = memory_for(job)
+    path.chosen[:], sums = 0, _no_sums(p, job.max_size)
     top = _shortlist(job.top, job.max_size, limits.top_bar)
     draws = _shortlist(job.n_draws, job.max_size, limits.draw_bar)
     pruning = job.pruning._replace(floor=float(limits.floor), ceiling=float(limits.ceiling))
-    state = path, _scratch(tree), sums, Lists(top, draws)
+    state = path, scratch, sums, Lists(top, draws)
     where = np.array(shard.start), shard.base, shard.stop, shard.budget
     depth = walk(tree, job.table, pruning, *state, *where)
+    rest = None if depth < 0 else replace(shard, start=tuple(path.open[: depth + 1].tolist()))
     shift, models, work, log_skipped, highest_skipped, perfect = sums.scalars.tolist()
     masses = sums.inclusion[:p], sums.exclusion[:p], sums.sizes[: job.max_size + 1]
     return Outcome(
@@ -89,26 +89,14 @@ def run_shard(job: Job, shard: Shard, limits: Limits) -> Outcome:
         log_skipped,
         highest_skipped,
         sums.perfect[sums.perfect >= 0] if perfect else None,
-        None if depth < 0 else replace(shard, start=tuple(path.open[: depth + 1].tolist())),
+        rest,
     )
 
 
-def _root(tree: Tree) -> Path:
-    p, depths, rows = len(tree.log_odds), len(tree.log_size_weights), len(tree.response) - 1
-    path = Path(
-        open=np.zeros(depths, dtype=np.int64),
-        columns=np.zeros(depths, dtype=np.int64),
-        height=np.full(depths, rows),
-        log_odds=np.zeros(depths),
-        seed=np.full(depths, tree.keys[-1]),
-        chosen=np.zeros(p + LANES),
-        factors=aligned(depths - 1, len(tree.factor)),
-        responses=np.empty((depths, rows + 1)),
-        tails=np.empty((depths, rows + 1)),
-    )
-    path.responses[0] = tree.response
-    path.tails[0] = np.cumsum(tree.response[::-1] ** 2)[::-1]
-    return path
+def load_kernel(job: Job) -> None:
+    """Load or compile the walk on this thread, which Ctrl-C can interrupt, unlike a worker's."""
+    if not walk.signatures:  # type: ignore[attr-defined]
+        run_shard(job, Shard((0,)), Limits())
 
 
 def _no_sums(p: int, max_size: int) -> Sums:
@@ -131,34 +119,3 @@ def _ranking(shortlist: Shortlist) -> Ranking:
     keys, serials, rows = shortlist.heap[shortlist.heap[:, 1] < np.inf].T
     order = np.lexsort((serials, keys))
     return Ranking(keys[order], shortlist.models[rows[order].astype(np.int64)])
-
-
-def _scratch(tree: Tree) -> Scratch:
-    width = (len(tree.log_odds) // LANES + 3) * LANES
-    scores, masses, squares, products = aligned(4, width)
-    row = RowSpace(scores, masses, squares, products, aligned(PIVOTS, width), np.full(1, -1))
-    tags, degrees = np.full((2, CURVES), -1)
-    curves = Curves(aligned(CURVES * CURVE), tags, degrees, aligned(2 * NODES * LANES))
-    return Scratch(np.empty(2 * len(tree.response)), row, _block_space(tree), curves)
-
-
-def _block_space(tree: Tree) -> BlockSpace:
-    r = int(tree.block_terms[-1])
-    bits = max(r - records.LANE_TERMS, 0)
-    members = np.arange(1 << bits)[:, None] >> np.arange(bits) & 1
-    sides = tree.starts[min(records.LANE_TERMS, r) : r + 1] + 1
-    slots = np.append(0, np.cumsum(sides * (sides + 1) // 2 * LANES))
-    return BlockSpace(
-        vector_columns=members @ np.diff(tree.starts[: bits + 1]),
-        vector_sizes=members.sum(axis=1),
-        vector_odds=aligned((1 << bits) + LANES),
-        lane_columns=np.zeros(LANES, dtype=np.int64),
-        slots=slots,
-        gram=aligned(slots[-1]),
-        scores=aligned(1 << r),
-        priors=aligned((bits + 1) * LANES),
-        curve_starts=np.zeros(tree.starts[bits] + 1, dtype=np.int64),
-        sizes=aligned((bits + 1) * LANES),
-        pyramid=aligned(2 * LANES * (1 << r) // GROUP),
-        sides=np.empty((r, 2)),
-    )

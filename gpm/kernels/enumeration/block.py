@@ -9,7 +9,7 @@ from gpm.arrays import Floats, Ints
 from gpm.kernels.enumeration.masses import add_decided, exp, larger, largest, unit_of
 from gpm.kernels.enumeration.nodes import at, eligible, fullest_z, node_at, room_of
 from gpm.kernels.enumeration.polynomials import CURVE, CURVES, NO_FIT, Curves, fit_curve, step_of
-from gpm.kernels.enumeration.records import LANE_TERMS, MODELS, WORK, Lists, Path, Sums, Tree
+from gpm.kernels.enumeration.records import LANE_TERMS, MODELS, WORK, ZERO, Lists, Path, Sums, Tree
 from gpm.kernels.enumeration.shortlist import admit, bar, scramble, uniform, wait
 from gpm.kernels.enumeration.subsets import LANE_BITS, fit_subsets, form_gram, growth
 from gpm.kernels.jit import hot, inlined
@@ -72,7 +72,8 @@ def score_block(
     sums.scalars[MODELS] += _lay_out_prior(tree, path, depth, space)
     steps = step_of(table, fullest_z(tree, path, depth)), step_of(table, z)
     degree = _find_curves(tree, table, r, k, steps, space, curves)
-    sums.scalars[WORK] += (1 << r) * (0.9 + 0.6 * tree.starts[2] ** 2 / 4 + 5 * (degree == NO_FIT))
+    width = tree.starts[3] / 3
+    sums.scalars[WORK] += 600 + (1 << r) * (1.3 + 0.5 * width**3 + 5 * (degree == NO_FIT))
     if degree == NO_FIT:
         return _score_by_table(tree, table, r, k, space)
     return _score_by_curves(curves.coefficients, degree, r, space)
@@ -125,9 +126,9 @@ def _find_curves(
             width = starts[bits + bit + 1] - starts[bits + bit]
             lane_columns[(1 << bit) + lane] = lane_columns[lane] + width
     shape = (steps[0] << 20 | steps[1] << 6 | r) << 24
-    first, degree = np.int64(scramble(np.uint64(shape)) >> np.uint64(32)) + k, 0
+    first, degree = int(uniform(np.uint64(shape), ZERO) * CURVES) + k, 0
     for added in range(starts[bits] + 1):
-        slot = (first + added) & (CURVES - 1)
+        slot = (first + added) % CURVES
         if curves.tags[slot] != shape + k + added:
             curves.tags[slot] = shape + k + added
             fit_curve(
@@ -202,12 +203,16 @@ def add_block(
     if -peak < bar(lists.top):
         for model in range(1 << r):
             if -space.scores[model] < bar(lists.top):
-                admit(lists.top, -space.scores[model], path.open, depth, 0, _terms_of(model, bits))
+                admit(
+                    lists.top, -space.scores[model], path.open, depth, ZERO, _terms_of(model, bits)
+                )
     seed, log_mass = scramble(path.seed[depth]), peak + math.log(mass)
-    arrival, time = 0, wait(seed, 0)
+    arrival, time = ZERO, wait(seed, ZERO)
     while math.log(time) - log_mass < bar(lists.draws):
         model = _pick(space, r, peak, mass * uniform(seed, 2 * arrival + 1))
-        admit(lists.draws, math.log(time) - log_mass, path.open, depth, 0, _terms_of(model, bits))
+        admit(
+            lists.draws, math.log(time) - log_mass, path.open, depth, ZERO, _terms_of(model, bits)
+        )
         arrival += 1
         time += wait(seed, arrival)
 

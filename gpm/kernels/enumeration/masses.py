@@ -19,6 +19,7 @@ from gpm.kernels.simd import (
     total,
 )
 
+_LANE_NUMBERS = np.arange(LANES, dtype=np.float64)
 _LOG2_E = 1 / math.log(2)
 _NODES = np.polynomial.chebyshev.chebpts1(8) / 2
 _POWER = tuple(np.polynomial.polynomial.polyfit(_NODES, 2**_NODES, 7).tolist())
@@ -30,9 +31,10 @@ def exp(x: Vector) -> Vector:
     """For x ≤ 0. It is zero below 1e-301."""
     x = x * _LOG2_E
     power, f = split_power(x)
-    c = _POWER
-    value = (((c[7] * f + c[6]) * f + c[5]) * f + c[4]) * f + c[3]
-    return if_less(-1000.0, x, (((value * f + c[2]) * f + c[1]) * f + c[0]) * power, 0.0)
+    c, square = _POWER, f * f
+    odd = ((c[7] * square + c[5]) * square + c[3]) * square + c[1]
+    even = ((c[6] * square + c[4]) * square + c[2]) * square + c[0]
+    return if_less(-1000.0, x, (odd * f + even) * power, 0.0)
 
 
 @inlined
@@ -43,6 +45,12 @@ def larger(a: Vector, b: Vector) -> Vector:
 @inlined
 def largest(vector: Vector) -> float:
     return -smallest(0.0 - vector)
+
+
+@inlined
+def first_lanes(vector: Vector, count: int) -> Vector:
+    """Zero in the other lanes."""
+    return if_less(load(_LANE_NUMBERS, 0), count, vector, 0.0)
 
 
 @inlined

@@ -5,7 +5,7 @@ each column. So every node is as accurate as a QR decomposition of its own.
 """
 
 import math
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -22,7 +22,7 @@ def column_start(rows: int, column: int) -> int:
 
 
 @inlined
-def at(array: Floats, index: int) -> float:
+def at(array: np.ndarray, index: int) -> Any:
     """array[index], without the test for a negative index."""
     return array[np.uint64(index)]
 

@@ -19,7 +19,7 @@ from gpm.kernels.simd import LANES, bits_float, float_bits, load, splat, store
 NODES = 24
 CURVE = (NODES + 2) * LANES
 """The floats in a curve: the scale and the offset that map z onto [−1, 1], then the powers."""
-CURVES = 1024
+CURVES = 4096
 NO_FIT = NODES
 """The degree of a curve that missed the tolerance."""
 

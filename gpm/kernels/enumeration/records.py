@@ -4,12 +4,14 @@ Terms are numbered in the order of the walk, which decides the last one first. A
 a model together with the first r terms, which are still open.
 """
 
-from typing import NamedTuple
+from typing import NamedTuple, cast
 
 import numpy as np
 
 from gpm.arrays import Flags, Floats, Ints
 
+ZERO = cast(int, np.int64(0))
+"""Unlike a literal 0, it does not make Numba compile each callee a second time."""
 LANE_TERMS = 3
 """In a block, the lanes of a vector are the subsets of this many terms."""
 SMALLEST_BLOCK = 6

@@ -9,13 +9,13 @@ from typing import NamedTuple
 import numpy as np
 
 from gpm.arrays import Floats, Ints
-from gpm.kernels.enumeration.masses import add_decided, exponentiate, unit_of
+from gpm.kernels.enumeration.masses import add_decided, exponentiate, first_lanes, largest, unit_of
 from gpm.kernels.enumeration.nodes import at, column_start, eligible, node_at
-from gpm.kernels.enumeration.records import MODELS, PERFECT, PIVOTS, Lists, Path, Sums, Tree
+from gpm.kernels.enumeration.records import MODELS, PERFECT, PIVOTS, ZERO, Lists, Path, Sums, Tree
 from gpm.kernels.enumeration.shortlist import admit, bar, scramble, uniform, wait
 from gpm.kernels.jit import hot, inlined
 from gpm.kernels.lookup import Table, log_bayes_factor
-from gpm.kernels.simd import LANES, if_less, load, splat, store
+from gpm.kernels.simd import LANES, if_less, load, splat, store, total
 
 _SINGULAR = -1.0
 
@@ -36,7 +36,7 @@ class RowSpace(NamedTuple):
 
 
 @hot
-def _measure(
+def measure(
     factor: Floats, response: Floats, rows: int, height: int, r: int, space: RowSpace
 ) -> None:
     for column in range(0, r, LANES):
@@ -54,7 +54,7 @@ def fit_row(tree: Tree, path: Path, depth: int, r: int, space: RowSpace) -> None
     """Find the z of each model from the node's own factor."""
     factor, response, rows, height, z = node_at(tree, path, depth)
     if r:
-        _measure(factor, response, rows, height, r, space)
+        measure(factor, response, rows, height, r, space)
     for term in range(r):
         slope = space.products[term] / space.squares[term]
         left = z - slope * space.products[term]
@@ -91,7 +91,7 @@ def fit_child_row(tree: Tree, path: Path, depth: int, term: int, space: RowSpace
     """Find the z in a child's row from inner products alone. False if that is not accurate."""
     factor, response, rows, height, z = node_at(tree, path, depth)
     if space.held[0] < 0:
-        _measure(factor, response, rows, height, term + 1, space)
+        measure(factor, response, rows, height, term + 1, space)
     if space.held[0] != term // PIVOTS:
         space.held[0] = term // PIVOTS
         _cross(factor, rows, height, term // PIVOTS, space.crossed)
@@ -123,25 +123,22 @@ def score_row(
 ) -> None:
     """Turn each z into a score, which is −inf for a model that is not allowed."""
     count = 0
-    for term in range(r + 1):
-        added = term < r
-        k, z = path.columns[depth] + added, at(scores, term)
-        score = at(tree.log_size_weights, depth + added) + path.log_odds[depth]
-        if z == _SINGULAR or k >= len(tree.possible) or score == -np.inf:
-            score = -np.inf
-        elif added and not eligible(tree, path.chosen, term):
-            score = -np.inf
-        elif z < tree.lowest_z:
-            _note_perfect_fit(sums, path.open, depth, term if added else -1)
-            score = -np.inf
-        else:
-            score += log_bayes_factor(table, k, z) + (at(tree.log_odds, term) if added else 0.0)
-            count += 1
-        scores[np.uint64(term)] = score
+    for added in range(2 if r else 1):
+        k, prior = path.columns[depth] + added, tree.log_size_weights[depth + added]
+        allowed, prior = k < len(tree.possible) and prior > -np.inf, prior + path.log_odds[depth]
+        for term in range(0 if added else r, r if added else r + 1):
+            z, score = at(scores, term), -np.inf
+            if allowed and z != _SINGULAR and (not added or eligible(tree, path.chosen, term)):
+                score = prior + (at(tree.log_odds, term) if added else 0.0)
+                score += log_bayes_factor(table, k, max(z, tree.lowest_z))
+                count += 1
+                if z < tree.lowest_z:
+                    _note_perfect_fit(sums, path.open, depth, term if added else -1)
+            scores[np.uint64(term)] = score
     sums.scalars[MODELS] += count
 
 
-@hot
+@inlined
 def _note_perfect_fit(sums: Sums, terms: Ints, depth: int, last: int) -> None:
     if not sums.scalars[PERFECT]:
         sums.scalars[PERFECT], sums.perfect[depth] = 1, last
@@ -160,14 +157,13 @@ def add_row(path: Path, depth: int, r: int, space: RowSpace, sums: Sums, lists: 
     add_decided(sums, path.chosen, r, unit * mass)
     sums.sizes[depth] += unit * masses[r]
     if r:
-        sums.sizes[depth + 1] += unit * _sum_without(masses, r + 1, r)
-        _add_open(sums, masses, r, mass, unit)
+        sums.sizes[depth + 1] += unit * _add_open(sums, masses, r, mass, unit)
     if -peak < bar(lists.top):
         for term in range(r + 1):
             if -scores[term] < bar(lists.top):
                 admit(lists.top, -scores[term], path.open, depth, term, int(term < r))
     seed, log_mass = scramble(path.seed[depth]), peak + math.log(mass) if r else peak
-    arrival, time = 0, wait(seed, 0)
+    arrival, time = ZERO, wait(seed, ZERO)
     while math.log(time) - log_mass < bar(lists.draws):
         if arrival == 0:
             for term in range(r):
@@ -179,21 +175,28 @@ def add_row(path: Path, depth: int, r: int, space: RowSpace, sums: Sums, lists: 
 
 
 @hot
-def _add_open(sums: Sums, masses: Floats, r: int, mass: float, unit: float) -> None:
-    for term in range(r):
-        own = at(masses, term)
-        # At most one model holds so much that a subtraction would lose the rest.
-        others = mass - own if own < 0.75 * mass else _sum_without(masses, r + 1, term)
-        sums.inclusion[np.uint64(term)] += unit * own
-        sums.exclusion[np.uint64(term)] += unit * others
+def _add_open(sums: Sums, masses: Floats, r: int, mass: float, unit: float) -> float:
+    """Add the row to the sums of its open terms, and return the mass of the models that add one."""
+    added = splat(0.0)
+    for term in range(0, r, LANES):
+        own = load(masses, term)
+        others = mass - own
+        # At most one model holds so much that the subtraction loses the rest.
+        if largest(own) > 0.75 * mass:
+            others = if_less(0.75 * mass, own, _sum_below(masses, r + 1, 0.75 * mass), others)
+        own, others = first_lanes(own, r - term), first_lanes(others, r - term)
+        store(sums.inclusion, term, load(sums.inclusion, term) + unit * own)
+        store(sums.exclusion, term, load(sums.exclusion, term) + unit * others)
+        added += own
+    return total(added)
 
 
-@hot
-def _sum_without(masses: Floats, count: int, left_out: int) -> float:
-    summed = 0.0
-    for i in range(count):
-        summed += at(masses, i) * (i != left_out)
-    return summed
+@inlined
+def _sum_below(masses: Floats, count: int, limit: float) -> float:
+    summed = splat(0.0)
+    for i in range(0, count, LANES):
+        summed += if_less(limit, load(masses, i), 0.0, load(masses, i))
+    return total(summed)
 
 
 @inlined

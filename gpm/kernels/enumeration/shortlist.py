@@ -10,7 +10,7 @@ import math
 import numpy as np
 
 from gpm.arrays import Floats, Ints
-from gpm.kernels.enumeration.records import Shortlist
+from gpm.kernels.enumeration.records import ZERO, Shortlist
 from gpm.kernels.jit import hot, inlined
 
 
@@ -60,7 +60,7 @@ def admit(shortlist: Shortlist, key: float, terms: Ints, size: int, first: int, 
         first, bits = first + 1, bits >> 1
     heap[0, 0], heap[0, 1] = key, shortlist.offered[0]
     shortlist.offered[0] += 1
-    parent, child = 0, 1
+    parent, child = ZERO, ZERO + 1
     while child < len(heap):
         child += child + 1 < len(heap) and _worse(heap, child + 1, child)
         if not _worse(heap, child, parent):

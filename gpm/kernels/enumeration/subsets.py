@@ -75,16 +75,35 @@ def form_gram(
 @inlined
 def _add_term(gram: Floats, source: int, target: int, first: int, end: int, lanes: Vector) -> None:
     """Eliminate the columns from `first` up to `end`, in the lanes that hold 1."""
-    for variable in range(end, first, -1):
-        pivots, entry = source + _row(variable), 0
-        inverse = lanes / load(gram, pivots + variable * LANES)
-        for i in range(0, variable * LANES, LANES):
+    while end - first > 1:
+        _eliminate_two(gram, source, target, end, lanes)
+        source, end = target, end - 2
+    if end > first:
+        pivots, entry = source + _row(end), 0
+        inverse = lanes / load(gram, pivots + end * LANES)
+        for i in range(0, end * LANES, LANES):
             multiple = load(gram, pivots + i) * inverse
             for j in range(0, i + LANES, LANES):
                 reduced = load(gram, source + entry) - multiple * load(gram, pivots + j)
                 store(gram, target + entry, reduced)
                 entry += LANES
-        source = target
+
+
+@inlined
+def _eliminate_two(gram: Floats, source: int, target: int, last: int, lanes: Vector) -> None:
+    """Two columns in one pass, which halves the stores. The start of `gram` holds the second."""
+    upper, lower, corner = source + _row(last), source + _row(last - 1), (last - 1) * LANES
+    inverse = lanes / load(gram, upper + last * LANES)
+    multiple = load(gram, upper + corner) * inverse
+    for j in range(0, last * LANES, LANES):
+        store(gram, j, load(gram, lower + j) - multiple * load(gram, upper + j))
+    second, entry = lanes / load(gram, corner), 0
+    for i in range(0, corner, LANES):
+        a, b = load(gram, upper + i) * inverse, load(gram, i) * second
+        for j in range(0, i + LANES, LANES):
+            reduced = load(gram, source + entry) - a * load(gram, upper + j) - b * load(gram, j)
+            store(gram, target + entry, reduced)
+            entry += LANES
 
 
 @inlined

@@ -6,7 +6,7 @@ import numpy as np
 
 from gpm.arrays import Floats, Ints
 from gpm.kernels.enumeration.block import BlockSpace, add_block, is_accurate, score_block
-from gpm.kernels.enumeration.bound import log_bound
+from gpm.kernels.enumeration.bound import Memos, log_bound
 from gpm.kernels.enumeration.masses import log_add
 from gpm.kernels.enumeration.nodes import eligible, mark, project, room_of
 from gpm.kernels.enumeration.polynomials import Curves
@@ -16,6 +16,7 @@ from gpm.kernels.enumeration.records import (
     SKIPPED,
     SMALLEST_BLOCK,
     WORK,
+    ZERO,
     Lists,
     Path,
     Pruning,
@@ -23,7 +24,7 @@ from gpm.kernels.enumeration.records import (
     Tree,
 )
 from gpm.kernels.enumeration.row import RowSpace, add_row, fit_child_row, fit_row, score_row
-from gpm.kernels.jit import inlined, kernel
+from gpm.kernels.jit import entry, inlined
 from gpm.kernels.lookup import Table
 
 _SKIP, _ROW, _BLOCK, _CHILD = range(4)
@@ -35,9 +36,10 @@ class Scratch(NamedTuple):
     row: RowSpace
     block: BlockSpace
     curves: Curves
+    memos: Memos
 
 
-@kernel
+@entry
 def walk(
     tree: Tree,
     table: Table,
@@ -56,7 +58,8 @@ def walk(
     The result is −1 at the end. If the budget of work runs out first, it is the depth of the next
     node, which `path.open` names.
     """
-    depth, scalars, row = 0, sums.scalars, scratch.row
+    depth, scalars, row = ZERO, sums.scalars, scratch.row
+    row.held[0] = -1
     path.open[0], unvisited = start[0], len(start) - 1
     while depth > base or unvisited or (depth == base and not 0 < path.open[depth] <= stop):
         r, room, step = path.open[depth], room_of(tree, depth), _CHILD
@@ -64,7 +67,7 @@ def walk(
         if not unvisited:
             if scalars[WORK] > budget or scalars[PERFECT]:
                 return depth
-            bound = _bound(tree, table, pruning, path, depth, row.scores, scalars)
+            bound = _bound(tree, table, pruning, path, depth, scratch, scalars)
             step = _SKIP if bound < pruning.floor else _choose(tree, path, depth, scratch, scalars)
             due = bound < pruning.ceiling or pruning.ceiling == np.inf
         if step == _BLOCK and due:
@@ -85,7 +88,7 @@ def walk(
             paired = room == 2 and r < tree.plain and not unvisited
             if paired and fit_child_row(tree, path, depth, r, row):
                 has_row = due
-                scalars[WORK] += r * (1 + min(r / 2, path.height[depth]) / 25)
+                scalars[WORK] += r * (1 + min(r / 2, path.height[depth]) / 20)
             else:
                 row.held[0] = -1
                 scalars[WORK] += _cost_of_projecting(tree, path, depth, r)
@@ -93,12 +96,13 @@ def walk(
                     depth += 1
                     if unvisited:
                         path.open[depth], unvisited = start[depth], unvisited - 1
+                        scalars[WORK] = 0
                     continue
             depth, unvisited = depth + 1, 0
         if has_row:
             score_row(tree, table, path, depth, r, row.scores, sums)
             add_row(path, depth, r, row, sums, lists)
-            scalars[WORK] += 60 + 7 * r + len(path.chosen) / 8
+            scalars[WORK] += 100 + 7 * r + len(path.chosen) / 8
         depth -= 1
         if depth >= 0:
             path.chosen[path.open[depth]] = 0.0
@@ -112,14 +116,14 @@ def _bound(
     pruning: Pruning,
     path: Path,
     depth: int,
-    scratch: Floats,
+    scratch: Scratch,
     scalars: Floats,
 ) -> float:
     """The node's bound if there is pruning. It is added to the skipped mass if below the floor."""
     if pruning.floor == -np.inf:
         return np.inf
-    bound = log_bound(tree, table, pruning, path, depth, scratch)
-    scalars[WORK] += 30 + 5 * min(path.open[depth], room_of(tree, depth))
+    bound = log_bound(tree, table, pruning, path, depth, scratch.row, scratch.memos)
+    scalars[WORK] += 130 + path.open[depth] * min(path.open[depth], path.height[depth]) / 20
     if bound < pruning.floor:
         scalars[SKIPPED] = log_add(scalars[SKIPPED], bound)
         scalars[HIGHEST_SKIPPED] = max(scalars[HIGHEST_SKIPPED], bound)
@@ -144,4 +148,4 @@ def _choose(tree: Tree, path: Path, depth: int, scratch: Scratch, scalars: Float
 def _cost_of_projecting(tree: Tree, path: Path, depth: int, term: int) -> float:
     end = tree.starts[term + 1]
     width, height = end - tree.starts[term], min(end, path.height[depth])
-    return width * height * (4 + (width if room_of(tree, depth) == 1 else end) / 6)
+    return 30 + width * height * (6 + (width if room_of(tree, depth) == 1 else end) / 6)
