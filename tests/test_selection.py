@@ -162,6 +162,14 @@ def test_partitions_drop_incomplete_rows_and_the_levels_that_go_with_them():
         gpm.select_by_tests("y ~ g", frame, family=gpm.Partitions())
 
 
+@pytest.mark.parametrize("family", [gpm.Partitions(), gpm.Polynomials(1)])
+def test_families_that_need_rows_refuse_streamed_data(tmp_path, crime, family):
+    crime.to_parquet(path := tmp_path / "crime.parquet")
+    assert gpm.select_by_tests("y ~ .", path).terms == CRIME_TERMS
+    with pytest.raises(ValueError, match="in memory"):
+        gpm.select_by_tests("y ~ So", path, family=family)
+
+
 SMALL = noise_frame(30, 3)
 REFUSALS = [
     ("level must be", {"level": 0}),

@@ -3,7 +3,7 @@
 import argparse
 from typing import TYPE_CHECKING, Any
 
-from gpm.cli.inputs import add_data_arguments, formula_of, read_data
+from gpm.cli.inputs import add_data_arguments, add_heredity_argument, formula_of, read_data
 from gpm.cli.terminal import show
 
 if TYPE_CHECKING:
@@ -21,12 +21,7 @@ def add_parser(subparsers: Any) -> None:
     add("--partitions", action="store_true", help="which levels of the one factor share a mean")
     add = submodels.add_argument
     add("--select-intercept", action="store_true", help="let the intercept be dropped too")
-    add(
-        "--heredity",
-        choices=["strong", "weak", "none"],
-        default="strong",
-        help="whether an interaction needs all of its parts (default), one or none",
-    )
+    add_heredity_argument(submodels)
 
     add = parser.add_argument_group("the rule").add_argument
     add("--level", type=float, default=0.05, help="of each test (default: 0.05)")

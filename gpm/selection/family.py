@@ -85,8 +85,12 @@ class Family(ABC):
 
 def rows_of(design: Design, family: Family) -> Rows:
     if design.rows is None:
-        raise ValueError(f"{family!r} needs a data frame that is in memory")
+        raise not_in_memory(family)
     return design.rows
+
+
+def not_in_memory(family: Family) -> ValueError:
+    return ValueError(f"{type(family).__name__} needs a data frame that is in memory")
 
 
 def too_many_to_list(count: str) -> ValueError:

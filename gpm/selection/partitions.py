@@ -13,6 +13,7 @@ from gpm.arrays import Floats, Ints
 from gpm.design import limits
 from gpm.design.columns import as_frame, refuse_repeated
 from gpm.design.design import Design, Rows
+from gpm.design.sources import source_of
 from gpm.design.syntax import parse, quoted
 from gpm.selection.family import (
     MOST_LISTED,
@@ -20,6 +21,7 @@ from gpm.selection.family import (
     Family,
     Source,
     Space,
+    not_in_memory,
     rows_of,
     too_many_to_list,
 )
@@ -33,6 +35,8 @@ class Partitions(Family):
     """For a formula such as "y ~ group". Each distinct value of the column is a level."""
 
     def space(self, source: Source) -> "PartitionSpace":
+        if source_of(source.data) is not None:
+            raise not_in_memory(self)
         frame = as_frame(source.data)
         response, name = _sides(source, frame)
         codes, levels = pd.factorize(frame[name].mask(frame[name].isin([""])), sort=True)
