@@ -79,9 +79,9 @@ def test_masked_values_are_missing():
     [
         ({"y": Y[1:]}, "y has 19 values, but the data has 20 rows"),
         ({"y": X}, r"one value for each row; got shape \(20, 3\)"),
-        ({"y": np.where(Y == Y[3], np.nan, Y)}, "row 3 has a missing value in 'y'"),
+        ({"y": np.where(np.arange(20) == 3, np.nan, Y)}, "row 3 has a missing value in 'y'"),
         ({"y": np.ones(20)}, "constant"),
-        ({"X": np.where(X[4, 1] == X, np.inf, X)}, "'x2' is infinite in row 4"),
+        ({"X": np.where(np.equal(X, X[4, 1]), np.inf, X)}, "'x2' is infinite in row 4"),
         ({"X": X[None]}, "rows × columns"),
         ({"X": X[:, :0]}, "no columns"),
         ({"X": np.full((20, 1), "a")}, "'x1' must be numeric"),

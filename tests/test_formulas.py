@@ -97,7 +97,8 @@ class TestTerms:
             count=pd.array(days % 11, dtype="Int64"),
         )
         expected = np.c_[days, days % 7 / 2, days % 2, days % 11]
-        assert_array_equal(from_formula("y ~ .", odd).rows.X, expected)
+        for frame in (odd, odd.convert_dtypes(dtype_backend="pyarrow")):
+            assert_array_equal(from_formula("y ~ .", frame).rows.X, expected)
 
     @pytest.mark.parametrize("convert", [pl.from_pandas, lambda frame: frame.to_dict("list")])
     def test_other_frames(self, data, convert):
@@ -175,6 +176,9 @@ class TestRefusals:
             ("y ~ nope(x)", "no function 'nope'"),
             ("y ~ np.mean(x)", "a value for each row"),
             ("y ~ poly(x, 1000000)", "over the limit"),
+            ("y ~ x + x^2", r"write I\(x\*\*2\)"),
+            ("y ~ poly(x, 0)", "a value for each row"),
+            ("y ~ C(f, levels=3)", "list of levels"),
             ("y ~ C(x)", "90 different values"),
             ("y ~ C(f, Treatment('q'))", "contrasts"),
         ],
@@ -199,6 +203,7 @@ class TestRefusals:
             (lambda d: d.assign(id=[f"P{i}" for i in range(N)]), "'id' has 90 .* identifier"),
             (lambda d: d.assign(x=d.x * 1j), "'x' holds complex"),
             (lambda d: d.assign(y=0.1), "response 'y' is constant"),
+            (lambda d: d.assign(x=np.sign(d.x - 2) * 1.7e308), "overflow"),
             (lambda d: d.head(2), "too few rows"),
             (lambda d: d.head(0), "too few rows"),
             (lambda d: d.rename(columns={"z": "x"}), "more than one column is named 'x'"),
@@ -223,6 +228,11 @@ class TestRefusals:
     def test_options(self, data, options, message):
         with pytest.raises(ValueError, match=message):
             from_formula("y ~ .", data, **options)
+
+    @pytest.mark.parametrize("term", ["I(x)", "log(x)", "scale(x)", "x:f"])
+    def test_stray_text_is_named_inside_any_term(self, data, term):
+        with pytest.raises(ValueError, match="looks numeric, but row 2 has '<1'"):
+            from_formula(f"y ~ {term}", data.assign(x=["1", "2", "<1"] * 30))
 
     def test_limits(self):
         wide = pd.DataFrame(np.zeros((3, 700))).rename(columns={0: "y"})

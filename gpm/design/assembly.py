@@ -71,7 +71,8 @@ def moments_of(rows: Rows) -> Moments:
     each = (
         Moments.of_rows(X[at], y[at], None if weights is None else weights[at]) for at in blocks
     )
-    return reduce(Moments.merged, each).compressed()
+    with np.errstate(over="ignore", invalid="ignore"):
+        return reduce(Moments.merged, each).compressed()
 
 
 def assemble(
@@ -84,6 +85,10 @@ def assemble(
 ) -> Design:
     """Check that the regression can be fitted. This uses up `moments`."""
     refuse_few_rows(moments.n, int(terms.forced_columns.sum()), dropped)
+    if not (np.isfinite(moments.total_weight) and np.isfinite(moments.root).all()):
+        raise ValueError(
+            "some values or weights are so large that their sums overflow. Rescale them"
+        )
     if not moments.root[-1].any():
         raise ValueError(f"the response {response!r} is constant")
     statistics = project(moments, terms, overwrite=True)

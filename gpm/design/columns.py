@@ -32,7 +32,7 @@ def as_frame(data: Any) -> pd.DataFrame:
         data = data.to_frame().T.infer_objects()
     if not isinstance(data, pd.DataFrame):
         raise ValueError(f"expected a data frame or a dict of columns; got a {type(data).__name__}")
-    return data.set_axis([str(name) for name in data.columns], axis="columns")
+    return data.set_axis([str(name) for name in data.columns.tolist()], axis="columns")
 
 
 def refuse_repeated(names: Sequence[str]) -> None:
@@ -73,9 +73,10 @@ class Columns:
     @classmethod
     def of(cls, frame: pd.DataFrame, names: Sequence[str]) -> "Columns":
         """Take `names` from a frame that `as_frame` gave."""
-        wanted = frame.columns.isin(names)
-        refuse_repeated(list(frame.columns[wanted]))
-        if wanted.sum() < len(set(names)):
+        asked = set(names)
+        wanted = np.array([name in asked for name in frame.columns.tolist()], dtype=bool)
+        refuse_repeated(frame.columns[wanted].tolist())
+        if wanted.sum() < len(asked):
             absent = [name for name in names if name not in frame.columns]
             raise ValueError(f"the data has no column {listed(absent)}")
         plain = wanted & np.array([dtype.kind in "iuf" for dtype in frame.dtypes], dtype=bool)
@@ -83,12 +84,16 @@ class Columns:
         converted, labels = {}, {}
         for name, values in frame.loc[:, wanted & ~plain].reset_index(drop=True).items():
             if (numbers := as_numbers(values, name)) is None:
-                labels[name] = values.mask(values.isin([""]))
+                labels[name] = (
+                    values if values.dtype.kind == "b" else values.mask(values.isin([""]))
+                )
             else:
                 converted[name] = numbers
         if converted:
             matrix = np.column_stack([matrix, *converted.values()])
-        places = {name: place for place, name in enumerate([*frame.columns[plain], *converted])}
+        places = {
+            name: place for place, name in enumerate([*frame.columns[plain].tolist(), *converted])
+        }
         return cls(frame.index, matrix, places, labels)
 
     def __len__(self) -> int:

@@ -30,13 +30,17 @@ class Labels:
     declared: bool = True
     """Whether the user has said that the values are a factor's."""
 
+    def __post_init__(self) -> None:
+        if np.ndim(self.values) != 1 or (self.levels is not None and np.ndim(self.levels) != 1):
+            raise ValueError("a factor takes one column of values, and a list of levels")
+
     def counts(self) -> Counter[Any]:
         """How often each level occurs. A categorical column's levels are in its own order."""
         return Counter(self.values.value_counts(sort=False).to_dict())
 
 
 def refuse_numbers_as_text(name: str, labels: Labels, rows: pd.Index) -> None:
-    if labels.declared:
+    if labels.declared or labels.values.dtype.kind == "b":
         return
     counts = labels.values.value_counts().iloc[: limits.MOST_LEVELS]
 

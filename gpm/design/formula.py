@@ -32,7 +32,7 @@ def from_formula(
         return from_source(formula, source, always, weights, heredity, drop_missing)
     frame = as_frame(data)
     reserved = [weights] if isinstance(weights, str) else []
-    parsed = parse(formula, frame.columns, reserved)
+    parsed = parse(formula, frame.columns.tolist(), reserved)
     limits.refuse_oversized(len(frame), len(parsed.terms))
     columns = Columns.of(frame, [*inputs_of([parsed.response, *parsed.predictors]), *reserved])
     if weights is not None and not reserved:

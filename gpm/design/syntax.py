@@ -200,6 +200,12 @@ def _interactions(left: TermSet, right: TermSet) -> TermSet:
 def _power(base: TermSet, exponent: Any) -> TermSet:
     if _symbol(exponent) or not exponent.token.isdecimal() or not int(exponent.token):
         raise ValueError("a power in a formula must be a positive whole number")
+    if len(base) == 1:
+        name = name_of(*base.values())
+        raise ValueError(
+            f"a power in a formula makes interactions. "
+            f"For the power of a column, write I({name}**{exponent.token})"
+        )
     terms = base
     for _ in range(min(int(exponent.token), len(base)) - 1):
         terms = _interactions(terms, base)

@@ -20,7 +20,7 @@ from formulaic.utils.stateful_transforms import stateful_eval, stateful_transfor
 from gpm.arrays import Floats
 from gpm.design import limits
 from gpm.design.columns import Columns, as_numbers
-from gpm.design.factors import Labels
+from gpm.design.factors import Labels, refuse_numbers_as_text
 from gpm.messages import listed
 
 type State = dict[str, Any]
@@ -53,7 +53,7 @@ class Variable:
             columns.series(self.inputs[0]) if self.code is None else self._run(columns, state)
         )
         given = values.values if isinstance(values, Labels) else values
-        if np.ndim(given) not in (1, 2) or len(given) != len(columns):
+        if np.ndim(given) not in (1, 2) or len(given) != len(columns) or not np.size(given):
             raise ValueError(f"{self.name!r} does not give a value for each row")
         if isinstance(values, Labels):
             return replace(values, values=pd.Series(given))
@@ -62,7 +62,7 @@ class Variable:
         values = pd.Series(values)
         if (numbers := as_numbers(values, self.name)) is not None:
             return numbers[:, None]
-        return Labels(values, declared=self.code is not None or values.dtype == "category")
+        return Labels(values, declared=values.dtype == "category")
 
     def _run(self, columns: Columns, state: State) -> Any:
         inputs = {f"_{number}": columns.series(name) for number, name in enumerate(self.inputs)}
@@ -70,6 +70,10 @@ class Variable:
             with np.errstate(all="ignore"):
                 values = stateful_eval(str(self.code), _FUNCTIONS | inputs, None, state, None)
         except Exception as error:
+            for name in set(self.inputs) & set(columns.labels):
+                refuse_numbers_as_text(
+                    name, Labels(columns.series(name), declared=False), columns.rows
+                )
             raise ValueError(f"cannot compute {self.name!r}: {error}") from error
         values = getattr(values, "__wrapped__", values)
         return np.column_stack(list(values.values())) if isinstance(values, dict) else values
