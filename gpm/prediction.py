@@ -11,10 +11,12 @@ from scipy.special import ndtri
 
 from gpm import validate
 from gpm.arrays import Floats, Indicators
+from gpm.design.assembly import checked_weights, row_values
 from gpm.design.design import Design
 from gpm.draws import draw_parameters
 from gpm.fingerprint import require_same_design
 from gpm.kernels.prediction.mixture import solve_intervals
+from gpm.kernels.prediction.ranks import rank_intervals
 from gpm.offsets import OFFSET
 from gpm.problem import Problem
 from gpm.result import figures_of
@@ -79,7 +81,8 @@ def predict(
     if idata.attrs["prior"] != repr(problem.prior):
         raise ValueError(f"this result is from another model: its prior is {idata.attrs['prior']}")
     X = design.encode(new_data)
-    precisions = _weights(weights, new_data, len(X))
+    index = new_data.index if isinstance(new_data, pd.DataFrame) else pd.RangeIndex(len(X))
+    precisions = _weights(weights, new_data, index)
     regressions = _regressions(problem, idata, estimator)
     table = np.full((len(X), 4), np.nan)
     for block in regressions.blocks(X):
@@ -90,18 +93,14 @@ def predict(
             known &= ~np.isnan(precisions[block])
             rows, own = X[block][known], precisions[block][known]
             table[block][known] = _for_observation(regressions, rows, own, tail)
-    index = new_data.index if isinstance(new_data, pd.DataFrame) else None
     return pd.DataFrame(table, index=index, columns=["mean", "sd", "lower", "upper"])
 
 
 def _for_mean(regressions: Regressions, X: Floats, tail: float) -> Floats:
     mean, variance, deviations = _moments(regressions, X)
-    deviations.sort(axis=1)
-    last = deviations.shape[1] - 1
-    places = np.array([tail, 1 - tail]) * last
-    below, above = (deviations[:, way(places).astype(int)] for way in (np.floor, np.ceil))
-    bounds = below + (places % 1) * (above - below)
-    return np.column_stack([mean, np.sqrt(variance), mean[:, None] + bounds])
+    sd, bounds = np.sqrt(variance), np.empty((2, len(X)))
+    rank_intervals(deviations, sd, tail, bounds)
+    return np.column_stack([mean, sd, *(mean + bounds)])
 
 
 def _for_observation(regressions: Regressions, X: Floats, weights: Floats, tail: float) -> Floats:
@@ -159,18 +158,16 @@ def _shrunk_fit(problem: Problem, chosen: Indicators, shrinkage: float) -> tuple
     return on_forced[0], beta
 
 
-def _weights(weights: Any, new_data: Any, rows: int) -> Floats:
+def _weights(weights: Any, new_data: Any, rows: pd.Index) -> Floats:
     """The new rows' precisions, from one number, a number a row, or a column's name."""
     if isinstance(weights, str):
         if weights not in getattr(new_data, "columns", ()):
             raise ValueError(f"the new data has no column {weights!r} to take the weights from")
         weights = new_data[weights]
-    try:
-        values = np.broadcast_to(np.asarray(1 if weights is None else weights, dtype=float), rows)
-    except (TypeError, ValueError):
-        raise ValueError(
-            f"weights must be one number, or a number for each of the {rows:,} new rows"
-        ) from None
-    if len(bad := np.flatnonzero((values <= 0) | np.isinf(values))):
-        raise ValueError(f"weights must be positive and finite; row {bad[0]} has {values[bad[0]]}")
+    if weights is None or np.isscalar(weights):
+        same = 1.0 if weights is None else validate.number("weights", weights, above=0)
+        return np.full(len(rows), same)
+    values = row_values("weights", weights, rows, isinstance(new_data, pd.DataFrame))
+    known = ~np.isnan(values)
+    checked_weights(values[known], rows[known])
     return values

@@ -8,6 +8,7 @@ from scipy.special import ndtr, ndtri
 
 import gpm
 from gpm.kernels.prediction.mixture import solve_intervals
+from gpm.kernels.prediction.ranks import rank_intervals
 
 both = pytest.mark.parametrize("engine", ENGINES)
 
@@ -30,6 +31,17 @@ def test_the_kernel_brackets_the_quantiles_of_a_spiky_mixture(draws, spread, tai
         )
         assert np.all(outside.mean(axis=1) <= tail)
         assert np.all(inside.mean(axis=1) >= tail)
+
+
+@pytest.mark.parametrize("draws", [1, 2, 13, 1001])
+@pytest.mark.parametrize("tail", [0.4999, 0.05, 1e-9])
+def test_the_kernel_gives_numpys_quantiles_with_ties_and_outliers(draws, tail):
+    values = np.random.default_rng(draws).standard_cauchy((40, draws))
+    values[:20], values[0] = values[:20].round(), 1
+    values -= values.mean(axis=1, keepdims=True)
+    bounds = np.empty((2, 40))
+    rank_intervals(values, values.std(axis=1), tail, bounds)
+    assert np.allclose(bounds, np.quantile(values, [tail, 1 - tail], axis=1), rtol=1e-10, atol=1e-9)
 
 
 @both
@@ -178,8 +190,10 @@ def test_a_result_of_another_model_is_refused(other):
         ({"prob": 90}, "prob must"),
         ({"estimator": "BMA"}, "estimator must"),
         ({"interval": "confidence"}, "interval must"),
-        ({"weights": [1, 2]}, "each of the 47"),
-        ({"weights": 0}, "positive"),
+        ({"weights": [1, 2]}, "has 47 rows"),
+        ({"weights": 0}, "above 0"),
+        ({"weights": np.arange(47)}, "positive"),
+        ({"weights": pd.Series(1.0, index=range(47)[::-1])}, "another order"),
         ({"weights": "w"}, "no column 'w'"),
     ],
 )
