@@ -60,6 +60,17 @@ def test_options_reach_the_model_and_files_are_written(fit):
     assert "Ineq" in Path("fit.html").read_text(encoding="utf-8")
 
 
+def test_sampling_keeps_standard_output_for_the_result(fit):
+    status, out, _ = fit(
+        "uscrime --response y --prior robust --engine sample --seed 1 --cores 1 --table all.csv"
+    )
+    table, expected = pd.read_csv("all.csv", index_col=0), CRIME_INCLUSION["robust", "uniform", ""]
+    assert status == 0
+    assert out.startswith("Response:")
+    assert "mcse" in out
+    assert ((table.probability - expected).abs() < 5 * table.mcse).all()
+
+
 def test_parquet_past_the_limit_is_streamed(fit, monkeypatch):
     gpm.load_data("uscrime").to_parquet("crime.parquet")
     expected = fit("crime.csv --response y --table a.csv")[0], pd.read_csv("a.csv").probability
@@ -95,6 +106,7 @@ def test_a_warning_is_one_line(fit):
         ("crime.csv --response y --prior flat", "--prior must be one of"),
         ("crime.csv --response y --prior hyper-g:b=1", "hyper-g takes a"),
         ("crime.csv --response y --model-prior bernoulli:2", "q must be"),
+        ("crime.csv --response y --engine sample --budget 9", "auto only"),
         ("crime.csv --response y --seed -1", "--seed must be"),
         ("crime.csv --response y --save ./crime.csv", "would change the input"),
         ("crime.csv --response y --predict new.csv --table new.csv", "would change the input"),

@@ -94,6 +94,11 @@ def test_only_groups_of_three_digits_are_thousands(tmp_path, mark, written):
     assert table.iloc[0].tolist() == [1234.5, 1234, "23.01.2020"]
 
 
+def test_a_header_cell_of_two_lines(tmp_path):
+    table = read(tmp_path, '"mass\n(kg)",y\n1,2\n3,4\n')
+    assert table.to_dict("list") == {"mass\n(kg)": [1, 3], "y": [2, 4]}
+
+
 def test_one_column(tmp_path):
     assert read(tmp_path, "x\n1.5\n2\n").to_dict("list") == {"x": [1.5, 2]}
 

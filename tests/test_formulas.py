@@ -208,6 +208,7 @@ class TestRefusals:
             (lambda d: d.head(0), "too few rows"),
             (lambda d: d.rename(columns={"z": "x"}), "more than one column is named 'x'"),
             (lambda d: {"y": d.y.values, "x": d.x.values[1:]}, "'y' has 90, 'x' has 89"),
+            (lambda d: pl.from_pandas(d).lazy(), "collect"),
             (lambda d: d.to_numpy(), "expected a data frame"),
         ],
     )

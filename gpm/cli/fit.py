@@ -1,6 +1,8 @@
 """`gpm fit`: from a file to inclusion probabilities."""
 
 import argparse
+import sys
+from contextlib import redirect_stdout
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -41,6 +43,7 @@ def add_parser(subparsers: Any) -> None:
 
     add = parser.add_argument_group("computing").add_argument
     add("--engine", choices=_ENGINES, default="auto", help="auto enumerates if that takes seconds")
+    add("--budget", metavar="N", type=int, help="let auto sample for up to N default runs")
     add("--seed", metavar="N", type=int, help="makes the run repeatable")
     add("--cores", metavar="N", type=int, help="the most cores to use")
 
@@ -73,9 +76,11 @@ def _check(arguments: argparse.Namespace) -> None:
     from gpm import validate
     from gpm.cli.outputs import check_outputs
 
-    for option, least in {"seed": 0, "cores": 1, "top": 1}.items():
+    for option, least in {"seed": 0, "cores": 1, "budget": 1, "top": 1}.items():
         if (value := getattr(arguments, option)) is not None:
             validate.count(f"--{option}", value, least)
+    if arguments.budget is not None and arguments.engine != "auto":
+        raise ValueError("--budget goes with --engine auto only")
     if arguments.predictions is not None and arguments.predict is None:
         raise ValueError("--predictions needs --predict, with the file of new rows")
     outputs = {f"--{option}": getattr(arguments, option) for option in _OUTPUTS}
@@ -124,10 +129,18 @@ def _fit(model: "Model", arguments: argparse.Namespace) -> "xr.DataTree":
         """The diagnosis is printed below the table, and once is enough."""
         return not any(isinstance(value, Diagnosis) for value in record.args)
 
+    options = {
+        "random_seed": arguments.seed,
+        "cores": arguments.cores,
+        "progressbar": sys.stderr.isatty(),
+    }
+    if arguments.budget is not None:
+        options["budget"] = arguments.budget
     log.addFilter(not_the_diagnosis)
     try:
-        engine = getattr(model, _ENGINES[arguments.engine])
-        return engine(random_seed=arguments.seed, cores=arguments.cores, progressbar=True)
+        # PyMC draws its progress bar on standard output.
+        with redirect_stdout(sys.stderr):
+            return getattr(model, _ENGINES[arguments.engine])(**options)
     finally:
         log.removeFilter(not_the_diagnosis)
 

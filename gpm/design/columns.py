@@ -30,6 +30,8 @@ def as_frame(data: Any) -> pd.DataFrame:
         data = pd.DataFrame(data, index=None if lengths else [0])
     elif isinstance(data, pd.Series):
         data = data.to_frame().T.infer_objects()
+    elif hasattr(data, "compute") or hasattr(data, "collect"):
+        raise ValueError("expected a data frame in memory: call .compute() or .collect() first")
     if not isinstance(data, pd.DataFrame):
         raise ValueError(f"expected a data frame or a dict of columns; got a {type(data).__name__}")
     return data.set_axis([str(name) for name in data.columns.tolist()], axis="columns")
