@@ -94,9 +94,10 @@ def joint_inclusion(idata: xr.DataTree, terms: int | Sequence[str] = 30) -> pd.D
     `terms` is a list of names, or how many of the most uncertain terms to take. `both` and `either`
     are probabilities, and `independent` is what `both` would be for unrelated terms. `correlation`
     is that of the two indicators: negative for substitutes, positive for terms that need each
-    other, and NaN if one of them never changed.
+    other, and NaN if one of them never changed. A pair is in the list's order, or in design order.
     """
     chosen = pick(uncertainty(idata), terms)
+    chosen = chosen if np.iterable(terms) else np.sort(chosen)
     if len(chosen) > MOST_PAIRED_TERMS:
         raise ValueError(f"the limit is {MOST_PAIRED_TERMS:,} terms to pair; got {len(chosen):,}")
     gamma = idata["posterior/gamma"].to_numpy().take(chosen, axis=-1)
