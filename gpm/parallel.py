@@ -1,11 +1,10 @@
 """One way to run tasks, for local threads and for a dask.distributed client."""
 
 import os
-from collections.abc import Callable, Iterable, Iterator
-from concurrent.futures import FIRST_COMPLETED, Executor, Future, ThreadPoolExecutor, wait
+from collections.abc import Iterator
+from concurrent.futures import Executor, ThreadPoolExecutor
 from contextlib import contextmanager
 from dataclasses import dataclass
-from itertools import islice
 from typing import Any
 
 from gpm import validate
@@ -44,17 +43,3 @@ def workers(cores: int | None = None, client: Any = None) -> Iterator[Workers]:
         yield Workers(executor, count, client)
     finally:
         executor.shutdown(wait=False, **({"cancel_futures": True} if client is None else {}))
-
-
-def as_finished[T, R](
-    function: Callable[[T], R], tasks: Iterable[T], *, cores: int | None = None, client: Any = None
-) -> Iterator[R]:
-    """Yield the results in any order. Only a few tasks wait at a time."""
-    with workers(cores, client) as pool:
-        tasks, running = iter(tasks), set[Future[R]]()
-        while running := running | {
-            pool.executor.submit(function, task)
-            for task in islice(tasks, 2 * pool.count - len(running))
-        }:
-            finished, running = wait(running, return_when=FIRST_COMPLETED)
-            yield from (future.result() for future in finished)

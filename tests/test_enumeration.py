@@ -96,6 +96,7 @@ def random_model(seed):
         data["copy"] = 2 * data.x0
         terms.append("copy")
     weights = np.append(1, rng.integers(3, size=len(terms)))
+    own_table = gpm.FixedG(n + seed / 1e4)  # so that no other test has filled its cells
     model_priors = [
         gpm.Uniform(),
         gpm.BetaBinomial(1, 3),
@@ -106,7 +107,7 @@ def random_model(seed):
         gpm.Model,
         "y ~ " + " + ".join(terms),
         data,
-        prior=[gpm.FixedG("n"), gpm.BIC(), gpm.LocalEmpiricalBayes()][rng.integers(3)],
+        prior=[own_table, gpm.BIC(), gpm.LocalEmpiricalBayes()][rng.integers(3)],
         model_prior=model_priors[rng.integers(4)],
         max_size=[None, None, 1, 2, 3, 5][rng.integers(6)],
         heredity=rng.choice(["strong", "weak", "none"]),
@@ -153,6 +154,12 @@ def test_size_limits_on_wide_data(n, p, max_size, noise, tiny_shards):
     assert_exact(quietly(gpm.Model.from_arrays, X, y, **options))
 
 
+def test_a_block_may_reach_column_counts_that_no_allowed_model_has():
+    model = random_model(1279)
+    assert (model.max_size, sorted(set(model.problem.statistics.widths))) == (2, [1, 3])
+    assert_exact(model)
+
+
 def test_factors_alone():
     rng = np.random.default_rng(0)
     data = pd.DataFrame({f"f{i}": rng.choice(list("abcd"[: 3 + i % 2]), 90) for i in range(13)})
@@ -187,6 +194,7 @@ def hard_designs():
     return {
         "longley": (longley.drop(columns="Employed").to_numpy(), longley.Employed.to_numpy()),
         "raw polynomial": (powers, np.sin(3 * powers[:, 0]) + 0.01 * y),
+        "singular polynomial": (powers[:, :1] ** np.arange(1, 11), np.sin(3 * powers[:, 0]) + y),
         "units": (X * np.geomspace(1e-9, 1e9, 10), y),
         "nearly perfect": simulated(50, 10, effect=1, noise=7e-5),
         "near twins": (twins, X[:, 5] + 0.1 * y),
@@ -282,7 +290,7 @@ def assert_bound_holds(model, tolerance):
 
 @pytest.mark.parametrize("seed", range(40))
 def test_the_bound_holds_on_random_problems(seed, monkeypatch, tiny_shards):
-    monkeypatch.setattr(job, "BLOCK_TERMS", 6 * (seed % 2))
+    monkeypatch.setattr(job, "PRUNED_BLOCK_TERMS", 6 * (seed % 2))
     assert_bound_holds(random_model(seed), [0.5, 0.05, 1e-4][seed % 3])
 
 

@@ -18,6 +18,7 @@ from gpm.problem import Problem
 from gpm.scoring.table import BayesFactors
 
 BLOCK_TERMS = 12
+PRUNED_BLOCK_TERMS = 10
 BLOCK_COLUMNS = 64
 _SCORE_ERROR = 1e-8
 """The error in a log Bayes factor that a shortcut's rounding may cause."""
@@ -49,10 +50,11 @@ def plan(
     problem: Problem, *, pruned: bool, n_draws: int, top: int, rng: np.random.Generator
 ) -> Job:
     statistics, space = problem.statistics, problem.space
-    order = walk_order(statistics, space, pruned)
+    singular = _has_dependent_columns(statistics)
+    order = walk_order(statistics, space, pruned, singular)
     widths = statistics.widths[order]
     starts = np.append(0, np.cumsum(widths))
-    columns = np.repeat(statistics.starts[order] - starts[:-1], widths) + np.arange(starts[-1])
+    columns = np.repeat(statistics.starts[order] + starts[1:] - 1, widths) - np.arange(starts[-1])
     factor, response = triangulate(statistics, columns)
     possible = _possible_columns(widths, space.max_size, statistics.freedom - 1)
     lowest_z = max(response[-1] ** 2 / 2, PERFECT)
@@ -60,7 +62,7 @@ def plan(
     sizes = np.arange(space.max_size + 1)
     allowed_sizes = sizes[space.log_size_weights > -np.inf]
     childless = int(np.sum(generations(space) == 0))
-    largest_block = min(BLOCK_TERMS, childless)
+    largest_block = min(PRUNED_BLOCK_TERMS if pruned else BLOCK_TERMS, childless)
     tree = Tree(
         factor=_in_strips(factor),
         response=response,
@@ -75,7 +77,7 @@ def plan(
         block_terms=_block_terms(starts, largest_block, space),
         possible=possible,
         lowest_z=float(lowest_z),
-        dependent=DEPENDENT if _has_dependent_columns(statistics) else 0.0,
+        dependent=DEPENDENT if singular else 0.0,
         amplification=max(2 * _SCORE_ERROR / (statistics.freedom * 2.0**-53), 64.0),
         tolerance=2e-9 + 4e-14 * statistics.n,
         keys=rng.integers(2**64, size=space.n_terms + 1, dtype=np.uint64),

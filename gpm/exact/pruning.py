@@ -16,7 +16,7 @@ from gpm.messages import progress
 
 _GROWTH = 5
 """The aim for a pass's work, as a multiple of that of the pass before."""
-_EVIDENCE = 5e9
+_EVIDENCE = 2e9
 """The nominal nanoseconds of work after which the passes so far are taken to show a trend."""
 
 

@@ -8,7 +8,15 @@ import numpy as np
 from gpm.arrays import Floats, Ints
 from gpm.kernels.enumeration.masses import add_decided, exp, larger, largest, unit_of
 from gpm.kernels.enumeration.nodes import at, eligible, fullest_z, node_at, room_of
-from gpm.kernels.enumeration.polynomials import CURVE, CURVES, NO_FIT, Curves, fit_curve, step_of
+from gpm.kernels.enumeration.polynomials import (
+    CURVE,
+    CURVES,
+    NO_FIT,
+    Curves,
+    fit_curve,
+    step_of,
+    tabulated,
+)
 from gpm.kernels.enumeration.records import LANE_TERMS, MODELS, WORK, ZERO, Lists, Path, Sums, Tree
 from gpm.kernels.enumeration.shortlist import admit, bar, scramble, uniform, wait
 from gpm.kernels.enumeration.subsets import LANE_BITS, fit_subsets, form_gram, growth
@@ -178,7 +186,7 @@ def _score_by_table(tree: Tree, table: Table, r: int, k: int, space: BlockSpace)
     scores, peaks = space.scores, splat(-np.inf)
     for model in range(1 << r):
         columns = k + at(space.vector_columns, model >> 3) + at(space.lane_columns, model & 7)
-        columns = columns if columns < len(tree.possible) else 0
+        columns = tabulated(tree.possible, columns)
         scores[np.uint64(model)] = log_bayes_factor(table, columns, at(scores, model))
     for vector in range(1 << (r - LANE_TERMS)):
         peaks = larger(peaks, _finish(space, vector, load(scores, vector * LANES)))

@@ -45,6 +45,12 @@ class Curves(NamedTuple):
 
 
 @inlined
+def tabulated(possible: Flags, k: int) -> int:
+    """k, or 0 if the table lacks it. Then the model is over the size limit, and has no weight."""
+    return k if k < len(possible) and at(possible, k) else 0
+
+
+@inlined
 def step_of(table: Table, z: float) -> int:
     """The step of the grid that holds z."""
     z = min(z, 1.0)
@@ -71,9 +77,7 @@ def fit_curve(
     """Interpolate the table at Chebyshev points, and keep the least degree within `tolerance`."""
     start, values, coefficients = slot * CURVE, curves.values, curves.coefficients
     for lane in range(LANES):
-        columns = k + lane_columns[lane]
-        if columns >= len(possible) or not possible[columns]:
-            columns = 0
+        columns = tabulated(possible, k + lane_columns[lane])
         high = min(_z_of(table, steps[1] + 1), 1 / table.stretch[columns])
         low = min(_z_of(table, steps[0]), high * (1 - table.gap / 64))
         coefficients[start + lane] = 2 / (high - low)
