@@ -31,7 +31,9 @@ def measure(rng: np.random.Generator, data: str, shuffle: int, fold: int) -> lis
     table = gpm.load_data(source) if source in SAMPLES else gpm.read_table(source)
     X, y = table.drop(columns=response).to_numpy(float), table[response].to_numpy(float)
     held = np.random.default_rng(shuffle).permutation(len(y)) % FOLDS == fold
-    lasso = make_pipeline(StandardScaler(), LassoLarsCV(cv=FOLDS)).fit(X[~held], y[~held])
+    # LARS warns whenever it drops one of two almost equal spectral channels.
+    with warnings.catch_warnings(action="ignore", category=ConvergenceWarning):
+        lasso = make_pipeline(StandardScaler(), LassoLarsCV(cv=FOLDS)).fit(X[~held], y[~held])
     fits = {"lasso": (lasso.predict(X[held]), np.count_nonzero(lasso[-1].coef_))}
     model = gpm.Model.from_arrays(X[~held], y[~held])
     for name, (prior, model_prior) in PAIRS.items():
@@ -69,8 +71,6 @@ def main() -> None:
     parser.add_argument("--results", default="prediction.jsonl", help="a rerun resumes this file")
     parser.add_argument("--cores", type=int)
     arguments = parser.parse_args()
-    # LARS says so whenever it drops one of two almost equal spectral channels.
-    warnings.simplefilter("ignore", ConvergenceWarning)
     cases = grid(data=arguments.data, shuffle=range(3), fold=range(FOLDS))
     study = Study("prediction", measure, summarize, cases, replications=1, quick_cases=cases[:1])
     show_table(run(study, arguments.results, cores=arguments.cores).table)

@@ -119,7 +119,8 @@ def test_the_evidence_averages_over_the_allowed_models(data, options, count):
 
 
 def test_singular_and_saturated_models_get_zero(data):
-    model = gpm.Model("y ~ a + b + twin", data.assign(twin=3 * data.a + 1))
+    with pytest.warns(UserWarning, match="linearly dependent"):
+        model = gpm.Model("y ~ a + b + twin", data.assign(twin=3 * data.a + 1))
     found = reference.posterior(model)
     np.testing.assert_array_equal(found.probability == 0, found.gamma[:, 0] & found.gamma[:, 2])
     assert reference.log_marginal(gpm.Model("y ~ a + b + c", data[:4]), list("abc")) == -np.inf

@@ -39,10 +39,10 @@ def test_tasks_are_independent_and_summarized_with_standard_errors(path):
 
 
 def test_a_run_resumes_from_a_kill_at_any_byte(path):
-    expected, whole = run(TOY, path, cores=1).rows, path.read_bytes()
+    expected, whole = run(TOY, path).rows, path.read_bytes()
     for length in [0, *range(whole.index(b"\n") + 1, len(whole), 23), len(whole) - 1]:
         path.write_bytes(whole[:length])
-        pd.testing.assert_frame_equal(run(TOY, path, cores=2).rows, expected)
+        pd.testing.assert_frame_equal(run(TOY, path).rows, expected)
         assert len([json.loads(line) for line in path.read_text().splitlines()]) == 7
 
 
@@ -100,7 +100,7 @@ def test_a_damaged_line_is_named(path):
         run(TOY, path)
 
 
-def test_worker_processes_give_the_same_results(path):
+def test_a_cluster_and_local_processes_give_the_same_results(path):
     distributed = pytest.importorskip("distributed")
     options = {"host": "127.0.0.1", "dashboard_address": None, "threads_per_worker": 1}
     with (
@@ -108,8 +108,9 @@ def test_worker_processes_give_the_same_results(path):
         distributed.Client(cluster) as client,
     ):
         remote = run_study("table1-spread", path, quick=True, client=client)
-    local = run_study("table1-spread", path.with_name("local"), quick=True, cores=2)
-    pd.testing.assert_frame_equal(remote.rows, local.rows)
+    for cores in (1, 2):
+        local = run_study("table1-spread", path.with_name(str(cores)), quick=True, cores=cores)
+        pd.testing.assert_frame_equal(remote.rows, local.rows)
 
 
 @pytest.mark.parametrize("errors", ["normal", "laplace", "t3"])
@@ -194,7 +195,7 @@ def test_the_spread_is_grouped_by_the_smallest_slope(path):
 
 def test_the_command_prints_the_paper_beside_our_figures(tmp_path, monkeypatch, capsys):
     monkeypatch.chdir(tmp_path)
-    assert main(["study", "table1", "--quick"]) == 0
+    assert main(["study", "table1", "--quick", "--cores", "1"]) == 0
     printed = capsys.readouterr().out
     assert "0.6593" in printed
     assert main(["study", "table1", "--quick"]) == 0

@@ -22,7 +22,7 @@ def add_parser(subparsers: Any) -> None:
     add("--quick", action="store_true", help="run a few small cases, twice each")
     add("--replications", type=int, metavar="N", help="of each case (default: the study's own)")
     add("--seed", type=int, default=0, metavar="N", help="of the simulated data (default: 0)")
-    add("--cores", type=int, metavar="N", help="threads to use (default: all cores)")
+    add("--cores", type=int, metavar="N", help="worker processes (default: one for each core)")
     parser.set_defaults(run=run)
 
 

@@ -31,18 +31,18 @@ def noise(errors: str, n: int, rng: np.random.Generator) -> Floats:
     return rng.standard_normal(n)
 
 
-def visited_models(model: Model, rng: np.random.Generator, draws: int = 500) -> Indicators:
+def visited_models(model: Model, rng: np.random.Generator, draws: int) -> Indicators:
     """One chain of gpm's sampler, with four sweeps between draws and a fifth as many to tune."""
     return draw_models(model.problem, draws=draws, tune=draws // 5, sweeps=4, rng=rng)
 
 
 def visits(model: Model, target: Flags, rng: np.random.Generator) -> float:
     """The share of a chain's draws that are the target model: an estimate of its probability."""
-    return float(np.all(visited_models(model, rng) == target, axis=1).mean())
+    return float(np.all(visited_models(model, rng, draws=250) == target, axis=1).mean())
 
 
 def enumerated(model: Model) -> xr.Dataset:
-    """The exact figures, computed in the calling thread, without pruning."""
+    """The exact figures, on one core and without pruning."""
     return figures_of(model.enumerate(draws=1, chains=1, top=1, cores=1, progressbar=False))
 
 

@@ -89,7 +89,8 @@ def _summarize_table(rows: pd.DataFrame) -> pd.DataFrame:
 
 
 def _summarize_spread(rows: pd.DataFrame) -> pd.DataFrame:
-    draws = rows.groupby(["smallest_slope", "draw"]).probability.mean().groupby("smallest_slope")
+    kind = ["n", "smallest_slope"]
+    draws = rows.groupby([*kind, "draw"]).probability.mean().groupby(kind)
     return draws.agg(draws="size", mean="mean", se="sem", least="min", most="max").reset_index()
 
 
@@ -106,7 +107,7 @@ STUDIES = [
         "table1-spread",
         _measure_spread,
         _summarize_spread,
-        cases=grid(p=[29], n=[100], draw=range(40)),
+        cases=grid(p=[29], n=[100, 150], draw=range(40)),
         replications=25,
         quick_cases=grid(p=[29], n=[100], draw=range(3)),
     ),
@@ -123,7 +124,7 @@ STUDIES = [
         _measure_figures,
         lambda rows: _mean_and_mse(rows, ["scheme", "n"]),
         cases=grid(scheme=[1, 2], n=[50, 100, 150]),
-        replications=100,
+        replications=200,
         quick_cases=grid(scheme=[1, 2], n=[150]),
     ),
 ]
