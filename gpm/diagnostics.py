@@ -18,7 +18,10 @@ _LEAST_ESS = 100
 _MOST_SPREAD = 0.05
 _MOST_AT_LIMIT = 0.05
 _WATCHED_TERMS = 30
-_LONGER = "Run longer, with more sweeps in sample or a larger budget in fit."
+_ADVICE = (
+    "Run longer, with more sweeps in sample or a larger budget in fit. With far more columns than "
+    "rows, chains can stick in large models that overfit; a max_size keeps them out."
+)
 
 
 @dataclass(frozen=True, eq=False)
@@ -26,7 +29,6 @@ class Diagnosis:
     engine: str
     summary: str
     problems: tuple[str, ...]
-    """Each says what is wrong and what to do."""
     mixed: bool
     """Whether the chains show no fault. The size limit does not count here."""
     largest_mcse: float
@@ -41,7 +43,8 @@ class Diagnosis:
 
     def __repr__(self) -> str:
         verdict = "No problem found." if self.ok else "Do not rely on this result yet:"
-        return "\n".join([self.summary, verdict, *(f"- {problem}" for problem in self.problems)])
+        points = [f"- {problem}" for problem in self.problems]
+        return "\n".join([self.summary, verdict, *points, *[_ADVICE] * (not self.mixed)])
 
 
 def diagnose(idata: xr.DataTree) -> Diagnosis:
@@ -107,18 +110,17 @@ def _mixing_problems(
     if len(apart := terms.index[terms["spread"] > _MOST_SPREAD]):
         problems.append(
             f"The chains disagree by up to {terms['spread'].max():.2f} on the inclusion "
-            f"probability of {listed(apart)}. {_LONGER}"
+            f"probability of {listed(apart)}."
         )
     if stuck:
-        problems.append(f"{listed(stuck)} never moved in some chain, though uncertain. {_LONGER}")
+        problems.append(f"{listed(stuck)} never moved in some chain, though uncertain.")
     # Terms come in few batches, where R-hat is noisy. It counts once their spread could matter.
     unsettled = terms[(terms["r_hat"] > 1.1) & (terms["spread"] > _MOST_SPREAD / 5)]
     if len(high := pd.concat([whole[whole["r_hat"] > _MOST_RHAT], unsettled])["r_hat"]):
-        problems.append(f"R-hat is up to {high.max():.2f}, for {listed(high.index)}. {_LONGER}")
+        problems.append(f"R-hat is up to {high.max():.2f}, for {listed(high.index)}.")
     if len(low := whole["ess"][whole["ess"] < _LEAST_ESS]):
         problems.append(
-            f"The effective sample size is as low as {low.min():.0f}, for {listed(low.index)}. "
-            f"{_LONGER}"
+            f"The effective sample size is as low as {low.min():.0f}, for {listed(low.index)}."
         )
     return problems
 

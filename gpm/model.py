@@ -2,7 +2,7 @@
 
 import logging
 from collections.abc import Sequence
-from functools import cached_property
+from functools import cached_property, partial
 from typing import TYPE_CHECKING, Any, Self
 
 import numpy as np
@@ -258,9 +258,7 @@ class Model:
             from gpm.precision import sample_to_target
 
             log.info("Sampling the models, as there are too many to enumerate in seconds.")
-            idata = sample_to_target(
-                lambda sweeps: self.sample(sweeps=sweeps, **shared), target_mcse, budget
-            )
+            idata = sample_to_target(partial(self.sample, **shared), target_mcse, budget)
         diagnosis = diagnose(idata)
         if diagnosis.engine == "sampling" or not diagnosis.ok:
             log.log(logging.INFO if diagnosis.ok else logging.WARNING, "%s", diagnosis)

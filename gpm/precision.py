@@ -9,23 +9,22 @@ from gpm.diagnostics import diagnose
 from gpm.messages import log
 
 
-def sample_to_target(
-    sample: Callable[[int | None], xr.DataTree], target: float, budget: int
-) -> xr.DataTree:
-    """Repeat `sample(sweeps)` with more sweeps in a draw, which keeps the result's size.
+def sample_to_target(sample: Callable[..., xr.DataTree], target: float, budget: int) -> xr.DataTree:
+    """Repeat `sample` with more sweeps in a draw, which keeps the result's size.
 
+    A run learns of the best models of the last, so a mode that trapped one chain gets its jump.
     All runs together do at most `budget` times the work of the first. The result's attribute
     "stopped" says why it ended.
     """
     effort = spent = 1
-    idata = sample(None)
+    idata = sample()
     sweeps = idata.attrs["sweeps"]
     while not idata.attrs["interrupted"]:
         diagnosis = diagnose(idata)
         error = diagnosis.largest_mcse
         if error <= target and diagnosis.mixed:
             return _stopped(idata, f"the Monte Carlo errors are under the target of {target:g}")
-        wanted = math.ceil(effort * max(3, 1.5 * (error / target) ** 2))
+        wanted = math.ceil(effort * min(max(3, 1.5 * (error / target) ** 2), 8))
         left = budget - spent
         if left <= effort:
             return _stopped(idata, f"the budget of {budget} was spent before the target was met")
@@ -34,8 +33,9 @@ def sample_to_target(
         log.info(
             "The largest Monte Carlo error is %.2g. Sampling with %d× the work.", error, effort
         )
+        best = idata["sampled/top_gamma"].values[:, idata["design/forced"].values == 0]
         try:
-            longer = sample(effort * sweeps)
+            longer = sample(sweeps=effort * sweeps, known_models=best)
         except KeyboardInterrupt:
             break
         if longer.attrs["interrupted"] and _work(longer) < _work(idata):

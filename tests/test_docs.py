@@ -1,29 +1,18 @@
-"""Every Python example in the README and the docs runs, page by page."""
+"""The manual's links and its list of names. `.ci/wheel` runs its examples."""
 
 import re
-from pathlib import Path
+import subprocess
+import sys
 
-import matplotlib.pyplot as plt
 import pytest
+from examples import PAGES, ROOT, run
 
 import gpm
 
-ROOT = Path(__file__).parents[1]
-PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
 
-
-def examples(page):
-    return re.findall(r"^```python\n(.*?)^```", page.read_text(encoding="utf-8"), re.S | re.M)
-
-
-@pytest.mark.parametrize("page", filter(examples, PAGES), ids=lambda page: page.name)
-def test_examples_run(page, tmp_path, monkeypatch):
+def test_the_readme_example_finds_the_known_terms(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
-    names = {}
-    for example in examples(page):
-        exec(compile(example, page.name, "exec"), names)
-    plt.close("all")
-    assert names["gpm"] is gpm
+    assert gpm.median_model(run(ROOT / "README.md")["idata"]) == ["Ed", "Po1", "Ineq"]
 
 
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
@@ -35,3 +24,11 @@ def test_links_lead_somewhere(page):
 def test_the_api_page_names_everything_public():
     text = (ROOT / "docs" / "api.md").read_text(encoding="utf-8")
     assert [name for name in gpm.__all__ if not re.search(rf"\b{name}\b", text)] == []
+
+
+def test_an_exact_analysis_loads_neither_pymc_nor_matplotlib():
+    code = (
+        "import sys, gpm; gpm.inclusion(gpm.Model('y ~ .', gpm.load_data('uscrime')).fit());"
+        "print(sorted({'pymc', 'pytensor', 'matplotlib'} & set(sys.modules)))"
+    )
+    assert subprocess.check_output([sys.executable, "-c", code], text=True).strip() == "[]"

@@ -12,7 +12,8 @@ def sample_indicators(
     model: pm.Model, *, draws: int, chains: int, sweeps: int | None, **options: Any
 ) -> xr.DataTree:
     """After Ctrl-C this returns the draws so far, and marks them as interrupted."""
-    step = ModelSpaceStep([model["gamma"]], sweeps=sweeps, model=model)
+    known = options.pop("known_models", ())
+    step = ModelSpaceStep([model["gamma"]], sweeps=sweeps, known_models=known, model=model)
     watch = _Watch(draws + options["tune"], options.pop("callback", None))
     options.setdefault("quiet", not options["progressbar"])
     try:

@@ -24,7 +24,8 @@ from gpm.sampling.walker import Walker
 class ModelSpaceStep(BlockedStep):
     """Gibbs sweeps, informed swaps and jumps between modes, on `gpm.Indicators`.
 
-    `pm.sample` picks it by itself. Each draw makes `sweeps` sweeps.
+    `pm.sample` picks it by itself. Each draw makes `sweeps` sweeps. `known_models` are rows of
+    indicators from which the search for modes also starts.
     """
 
     name = "model_space"
@@ -37,6 +38,7 @@ class ModelSpaceStep(BlockedStep):
         vars: Any,
         *,
         sweeps: int | None = None,
+        known_models: Any = (),
         model: pm.Model | None = None,
         initial_point: dict[str, Any] | None = None,
         compile_kwargs: dict[str, Any] | None = None,
@@ -65,7 +67,7 @@ class ModelSpaceStep(BlockedStep):
         problem = replace(potential.owner.op.problem, space=space)
         self._walker = Walker(problem)
         self._follow(*values[:3])
-        self._survey = survey(self._walker)
+        self._survey = survey(self._walker, known_models)
         if sweeps is None:
             sweeps = default_sweeps(space.n_terms, len(self._survey.modes[0]))
         self.sweeps = validate.count("sweeps", sweeps)

@@ -56,7 +56,9 @@ class _Announcer(event.Listener):
     announced = False
 
     def on_start(self, started: event.Event) -> None:
-        if not self.announced and str(started.data["dispatcher"].__module__).startswith("gpm."):
+        if not self.announced and str(started.data["dispatcher"].__module__).startswith(
+            "gpm.kernels."
+        ):
             self.announced = True
             log.info("Compiling gpm's kernels. Later runs reuse them.")
 

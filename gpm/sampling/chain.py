@@ -4,7 +4,7 @@ from itertools import pairwise
 
 import numpy as np
 
-from gpm.arrays import Indicators, Ints
+from gpm.arrays import Floats, Indicators, Ints
 from gpm.kernels.sampling.records import Tally
 from gpm.priors.space import ModelSpace
 from gpm.problem import Problem
@@ -20,7 +20,7 @@ class Chain:
         self.walker, self.found, self.rng = walker, found, rng
         self.space = walker.problem.space
         self.jump_sets = found.jump_sets + _nested_steps(self.space)
-        self.schedule = schedule.sampling(self.space, found.inclusion, self.jump_sets, None)
+        self._plan(found.inclusion, None)
         self.tune, self.drawn = tune, 0
         self._reviews = {tune // 8, tune // 4, tune // 2, tune}
         self._sums: Tally | None = None
@@ -47,6 +47,11 @@ class Chain:
             self._learn(tally)
         return gamma, tally
 
+    def _plan(self, inclusion: Floats, sums: Tally | None) -> None:
+        self.schedule = schedule.sampling(
+            self.space, inclusion, self.found.hub, self.jump_sets, sums
+        )
+
     def _seed(self) -> int:
         return self.rng.bit_generator.random_raw()
 
@@ -57,7 +62,7 @@ class Chain:
             # The first guess counts as much as one visit to a window.
             visit = self.schedule.round_sweeps * np.exp(-self.schedule.log_chances)
             inclusion = (sums.conditionals[0] + self.found.inclusion * visit) / (sweeps + visit)
-            self.schedule = schedule.sampling(self.space, inclusion, self.jump_sets, sums)
+            self._plan(inclusion, sums)
 
 
 def _nested_steps(space: ModelSpace) -> list[Ints]:

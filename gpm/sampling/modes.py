@@ -6,6 +6,7 @@ the best model barred. The differences between the summits become the sampler's 
 """
 
 from collections import deque
+from collections.abc import Iterable
 from dataclasses import dataclass
 
 import numpy as np
@@ -28,14 +29,19 @@ type Terms = frozenset[int]
 class Survey:
     modes: list[Ints]
     """The terms of each mode, the best first."""
+    hub: Indicators
+    """The best mode."""
     jump_sets: list[Ints]
     inclusion: Floats
     """A rough first guess."""
 
 
-def survey(walker: Walker) -> Survey:
+def survey(walker: Walker, known: Iterable[Indicators] = ()) -> Survey:
+    """Search, also from `known` models, such as the best of an earlier run."""
     search = _Search(walker)
     plain = search.explore(frozenset(), frozenset())[0]
+    for gamma in known:
+        search.note_summit(gamma, climbing(search.space, np.flatnonzero(gamma)))
     search.settle()
     search.bar_each_term()
     search.settle()
@@ -46,6 +52,7 @@ def survey(walker: Walker) -> Survey:
     differences = [mode ^ best for mode in dict.fromkeys([*modes, plain])]
     return Survey(
         modes=[_array(mode) for mode in modes],
+        hub=search.indicators(best),
         jump_sets=[_array(terms) for terms in differences if len(terms) > 1],
         inclusion=search.guess_inclusion(modes),
     )
@@ -101,12 +108,14 @@ class _Search:
         )
         window = self._with_parents(frozenset(singles)).union(barred, *starts)
         narrow, wide = (climbing(self.space, _array(terms)) for terms in (window - barred, window))
-        lower = [self._climb(self._indicators(start - barred), narrow) for start in starts]
-        reached = []
-        for gamma in {each.tobytes(): each for each in lower}.values():
-            reached.append(frozenset(np.flatnonzero(self._climb(gamma, wide)).tolist()))
-            self.summits[reached[-1]] = self.walker.score
-        return reached
+        lower = [self._climb(self.indicators(start - barred), narrow) for start in starts]
+        distinct = {each.tobytes(): each for each in lower}.values()
+        return [self.note_summit(gamma, wide) for gamma in distinct]
+
+    def note_summit(self, gamma: Indicators, schedule: Schedule) -> Terms:
+        summit = frozenset(np.flatnonzero(self._climb(gamma, schedule)).tolist())
+        self.summits[summit] = self.walker.score
+        return summit
 
     def guess_inclusion(self, modes: list[Terms]) -> Floats:
         best = _array(modes[0])
@@ -132,7 +141,7 @@ class _Search:
                 closed.update(parents)
         return frozenset(closed)
 
-    def _indicators(self, terms: Terms) -> Indicators:
+    def indicators(self, terms: Terms) -> Indicators:
         gamma = np.zeros(self.space.n_terms, np.int8)
         gamma[list(terms)] = 1
         return gamma

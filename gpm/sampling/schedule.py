@@ -4,30 +4,34 @@ import math
 
 import numpy as np
 
-from gpm.arrays import Floats, Ints
+from gpm.arrays import Floats, Indicators, Ints
 from gpm.kernels.sampling.records import Schedule, Tally
 from gpm.priors.space import ModelSpace
 from gpm.sampling.walker import pack
 
 
 def sampling(
-    space: ModelSpace, inclusion: Floats, jump_sets: list[Ints], tally: Tally | None
+    space: ModelSpace,
+    inclusion: Floats,
+    hub: Indicators,
+    jump_sets: list[Ints],
+    tally: Tally | None,
 ) -> Schedule:
     """A schedule for these estimates of the inclusion probabilities and, if any, these counts."""
     chances = _chances(inclusion)
     for terms in jump_sets:
         chances[terms] = 1
     idle = chances < 1
-    share = np.ones(len(jump_sets)) / max(len(jump_sets), 1)
-    swaps, jumps = 0.5, 0.5 * share
+    swaps, jumps = 0.5, np.ones(len(jump_sets)) / max(len(jump_sets), 1)
     if tally is not None:
-        jumps = 0.03 * share + _jumps(tally, jump_sets)
+        jumps = _jumps(tally, jump_sets)
         swaps = _swaps(tally, chances.sum() * (1.5 if idle.any() else 1)) / max(inclusion.sum(), 1)
     return Schedule(
         busy=np.flatnonzero(~idle),
         log_chances=np.log(chances),
         arrivals=np.cumsum(-np.log1p(-chances * idle)),
         swaps=float(swaps),
+        hub=hub,
         jump_sets=pack(jump_sets),
         jump_rates=np.cumsum(jumps),
         stride=1 if space.nested else int(np.diff(allowed_sizes(space)).max(initial=1)),
@@ -43,6 +47,7 @@ def climbing(space: ModelSpace, terms: Ints) -> Schedule:
         log_chances=np.zeros(space.n_terms),
         arrivals=np.zeros(1),
         swaps=min(2.0, 100 / max(len(terms), 1)),
+        hub=np.zeros(0, np.int8),
         jump_sets=pack([]),
         jump_rates=np.zeros(0),
         stride=1,
@@ -54,7 +59,9 @@ def climbing(space: ModelSpace, terms: Ints) -> Schedule:
 def default_sweeps(p: int, size: int) -> int:
     """Sweeps in a draw: about 400 µs of work, which makes PyMC's own cost for a draw small."""
     window = min(p, _window_size(p, size))
-    microseconds = window / 100 + (3 + size / 2) * (0.1 + size * window / 5000)
+    microseconds = window / (100 if window == p else 15) + (3 + size / 2) * (
+        0.1 + size * window / 5000
+    )
     return int(np.clip(400 / microseconds, 1, 128))
 
 
@@ -73,12 +80,18 @@ def _swaps(tally: Tally, window: float) -> float:
 
 
 def _jumps(tally: Tally, jump_sets: list[Ints]) -> Floats:
-    """Attempts a sweep. A jump pays where it succeeds and single flips of its terms are rare."""
+    """Picks a sweep. A jump pays where it succeeds and single flips of its terms are rare.
+
+    A pick that is not aligned costs almost nothing, so a set that seldom is gets picked more.
+    """
     inside, outside, _, undecided = tally.conditionals
+    picked, tried, made = tally.jumps
     sweeps_a_flip = inside * outside / tally.moves[3] / (undecided + 1e-3)
     need = np.array([min(sweeps_a_flip[terms].max() / 200, 1) for terms in jump_sets])
-    rates = need * np.sqrt(tally.jumps[1] / (tally.jumps[0] + 1))
-    return rates / max(rates.sum(), 1)
+    tries = need * np.sqrt(made / (tried + 1))
+    tries = tries / max(2 * tries.sum(), 1) + 0.04 / max(len(jump_sets), 1)
+    picks = np.minimum(tries * (picked + 1) / (tried + 1), np.maximum(tries, 0.25))
+    return picks / max(picks.sum() / 4, 1)
 
 
 def _chances(inclusion: Floats) -> Floats:

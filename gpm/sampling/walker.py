@@ -87,7 +87,7 @@ class Walker:
             tally = Tally(
                 np.zeros((4, len(gamma))),
                 np.zeros(4, np.int64),
-                np.zeros((2, len(schedule.jump_rates)), np.int64),
+                np.zeros((3, len(schedule.jump_rates)), np.int64),
             )
             if run(
                 self.target, schedule, self._window, self._fit, work, needs, tally, sweeps, propose

@@ -2,7 +2,7 @@
 
 import math
 
-from gpm.arrays import Ints
+from gpm.arrays import Indicators, Ints
 from gpm.kernels.jit import hot, inlined
 from gpm.kernels.sampling.records import Fit, Needs, Target, Window, Work
 from gpm.kernels.sampling.terms import add_term, keeps_heredity, remove_term, score
@@ -57,6 +57,15 @@ def _follow(
 def _is_fitted(window: Window, fit: Fit, term: int) -> bool:
     first = window.starts[window.place[term]]
     return fit.entry[first] != first
+
+
+@inlined
+def is_aligned(gamma: Indicators, hub: Indicators, terms: Ints) -> bool:
+    """Whether `terms` are all as in `hub` or all otherwise. Flipping them does not change that."""
+    differing = 0
+    for term in terms:
+        differing += gamma[term] ^ hub[term]
+    return differing == 0 or differing == len(terms)
 
 
 @inlined

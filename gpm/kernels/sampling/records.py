@@ -54,6 +54,8 @@ class Schedule(NamedTuple):
     """The running sum of −log(1 − ρ) over the terms, counting busy ones as zero."""
     swaps: float
     """Swaps a sweep for each term in the model."""
+    hub: Indicators
+    """A jump is tried only where its terms all agree with this model, or all differ from it."""
     jump_sets: Lists
     jump_rates: Floats
     """The running sum of each set's attempts a sweep."""
@@ -150,4 +152,4 @@ class Tally(NamedTuple):
     moves: Ints
     """Flips made, swaps tried, swaps made, and sweeps."""
     jumps: Ints
-    """(2, sets): tried and made."""
+    """(3, sets): picked, tried and made."""

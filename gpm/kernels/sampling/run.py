@@ -5,7 +5,7 @@ import numpy as np
 from gpm.arrays import Ints
 from gpm.kernels.jit import entry, hot, inlined
 from gpm.kernels.sampling.fit import padded
-from gpm.kernels.sampling.jump import choose_at_random, jump
+from gpm.kernels.sampling.jump import choose_at_random, is_aligned, jump
 from gpm.kernels.sampling.records import Fit, Needs, Schedule, Tally, Target, Window, Work
 from gpm.kernels.sampling.swap import swaps
 from gpm.kernels.sampling.sweep import sweep
@@ -139,6 +139,8 @@ def _jumps(
         pick = first_above(rates, uniform(work.stream) * rates[-1])
         terms = sets.items[sets.starts[pick] : sets.starts[pick + 1]]
         counts[0, pick] += 1
-        counts[1, pick] += jump(target, window, fit, work, needs, terms)
+        if is_aligned(work.gamma, schedule.hub, terms):
+            counts[1, pick] += 1
+            counts[2, pick] += jump(target, window, fit, work, needs, terms)
     for count in range(2, schedule.stride + 1):
         jump(target, window, fit, work, needs, work.chosen[: choose_at_random(window, work, count)])
