@@ -16,6 +16,7 @@ from threadpoolctl import threadpool_limits
 
 import gpm
 from benchmarks.peers import installed, run_r
+from gpm.priors.g import GPrior
 
 RUNS = 8
 PEER_CALLS = {
@@ -56,6 +57,10 @@ def cases(data_folder: Path | None) -> Iterator[Case]:
     yield "blocks, 200 × 1,000", blocks, 5 / 1000, "scaleBVS", 50_000
     independent = simulate(300, 5000, "independent", effects, 3)
     yield "independent, 300 × 5,000", independent, 5 / 5000, "scaleBVS", 8_000
+    effects = [0.9, 0.9, -0.7, 0.5, -0.45, 0.35, 0.3, -0.25]
+    for n, p, structure in [(150, 400, "independent"), (90, 2000, "chain"), (400, 4000, "blocks")]:
+        data = simulate(n, p, structure, effects, p)
+        yield f"{structure}, {n} × {p:,}", data, 8 / p, "scaleBVS", 40_000_000 // p
 
 
 def peer_runs(data: pd.DataFrame, q: float, peer: str, length: int) -> np.ndarray:
@@ -121,10 +126,14 @@ def compare_sweeps() -> None:
 
 def compare_priors() -> None:
     growth = gpm.Model("y ~ .", gpm.load_data("growth"), model_prior=gpm.Bernoulli(0.25))
-    fixed = seconds_a_sweep(growth.with_priors(gpm.FixedG("n")), 4000)
+
+    def least_of_three(prior: GPrior) -> float:
+        return min(seconds_a_sweep(growth.with_priors(prior), 3000) for _ in range(3))
+
+    fixed = least_of_three(gpm.FixedG("n"))
     mixtures = [gpm.ScaledInvChi2(), gpm.ScaledInvChi2("p"), gpm.ZellnerSiow(), gpm.HyperG()]
     for prior in [*mixtures, gpm.HyperGN(), gpm.GeneralizedG(), gpm.Robust()]:
-        ratio = seconds_a_sweep(growth.with_priors(prior), 4000) / fixed
+        ratio = least_of_three(prior) / fixed
         print(f"A sweep under {prior!r} takes {ratio:.2f} of one under g = n", flush=True)
 
 

@@ -76,7 +76,7 @@ class ModelSpaceStep(BlockedStep):
             "ignore", "invalid value encountered in scalar divide", module=r"arviz_stats\."
         )
         self._stat_names = conditionals.stat_names(gamma.name)
-        vector = np.dtype((np.float32, (conditionals.slice_length(space.n_terms),)))
+        vector = np.dtype((np.float32, conditionals.slice_shape(space.n_terms)))
         dtypes = dict(zip(self._stat_names, (vector, np.float64, np.float64), strict=True))
         self.stats_dtypes = [dtypes]
         self.stats_dtypes_shapes = {name: (dtype, ()) for name, dtype in dtypes.items()}
@@ -97,8 +97,8 @@ class ModelSpaceStep(BlockedStep):
             self._follow(*self._inputs_at(point))
         gamma = point[name] if chain.drawn else chain.start(point[name], self.sweeps)
         gamma, tally = chain.draw(gamma, self.sweeps)
-        log_odds = self._recorder.record(tally.conditionals, self.sweeps)
-        stats = log_odds, self._walker.log_bayes_factor, self._walker.inflation
+        log_sums = self._recorder.record(tally.conditionals)
+        stats = log_sums, self._walker.log_bayes_factor, self._walker.inflation
         return point | {name: gamma}, [dict(zip(self._stat_names, stats, strict=True))]
 
     def _follow(self, response: np.ndarray, log_in: np.ndarray, log_out: np.ndarray) -> None:

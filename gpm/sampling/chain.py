@@ -57,11 +57,12 @@ class Chain:
 
     def _learn(self, tally: Tally) -> None:
         sums = tally if self._sums is None else Tally(*map(np.add, self._sums, tally))
-        self._sums, sweeps = sums, sums.moves[3]
+        self._sums = sums
         if self.drawn in self._reviews:
             # The first guess counts as much as one visit to a window.
             visit = self.schedule.round_sweeps * np.exp(-self.schedule.log_chances)
-            inclusion = (sums.conditionals[0] + self.found.inclusion * visit) / (sweeps + visit)
+            inside, outside, _ = sums.conditionals
+            inclusion = (inside + self.found.inclusion * visit) / (inside + outside + visit)
             self._plan(inclusion, sums)
 
 

@@ -1,7 +1,6 @@
 """Estimates from a chain's output, with their Monte Carlo errors."""
 
 import numpy as np
-from scipy.special import expit
 
 from gpm.arrays import Floats, Indicators, Ints
 from gpm.result import Figures
@@ -11,32 +10,43 @@ _CAREFUL_TERMS = 100
 
 
 def estimate(
-    gamma: Indicators, log_odds: np.ndarray, scores: Floats | None, max_size: int
+    gamma: Indicators, log_sums: np.ndarray | None, scores: Floats | None, max_size: int
 ) -> tuple[Figures, Floats]:
-    """Figures from indicators (chain, draw, p) and conditional log odds (chain, batch, p).
+    """Figures from indicators (chain, draw, p) and the step's sums (chain, batch, 2, p), if any.
 
-    Also the conditional inclusion probabilities, averaged over at most 250 batches a chain.
+    Also the inclusion probabilities along the chains, in at most 250 batches each.
     """
     models = gamma.reshape(-1, gamma.shape[-1])
-    kept = int(np.clip(250_000 // gamma.shape[-1], 20, 250))
-    runs = np.array_split(log_odds, min(kept, log_odds.shape[1]), axis=1)
-    inside, outside = (
-        np.stack([expit(sign * run, dtype=float).mean(axis=1) for run in runs], axis=1)
-        for sign in (1, -1)
-    )
-    shares = np.array([run.shape[1] for run in runs]) / log_odds.shape[1]
-    inclusion, exclusion = (shares @ each.mean(axis=0) for each in (inside, outside))
-    total = inclusion + exclusion
+    inside, outside = _batch_sums(gamma, log_sums)
+    total = (inside + outside).mean(axis=(0, 1))
+    inclusion, exclusion = inside.mean(axis=(0, 1)) / total, outside.mean(axis=(0, 1)) / total
+    unseen = total < 1e-200  # never in a window, and so never in the model
+    inclusion[unseen], exclusion[unseen] = 0, 1
+    # To first order, each batch moves the ratio by this much.
+    deviations = np.where(unseen, 0, inside * exclusion - outside * inclusion) / total
     top, top_probability = _top_models(models, scores)
     figures = Figures(
-        inclusion=inclusion / total,
-        exclusion=exclusion / total,
-        mcse=_mcse(np.where(inclusion < 0.5, inside, outside)),
+        inclusion=inclusion,
+        exclusion=exclusion,
+        mcse=_mcse(deviations),
         size_probability=np.bincount(models.sum(axis=1), minlength=max_size + 1) / len(models),
         top_gamma=models[top],
         top_probability=top_probability,
     )
-    return figures, inside
+    return figures, inclusion + deviations
+
+
+def _batch_sums(gamma: Indicators, log_sums: np.ndarray | None) -> tuple[Floats, Floats]:
+    """Two arrays (chain, batch, p). Where the step's sums are too few, indicators are counted."""
+    kept = int(np.clip(250_000 // gamma.shape[-1], 20, 250))
+    if log_sums is None or log_sums.shape[1] < min(4, gamma.shape[1]):
+        runs = np.array_split(gamma, min(kept, gamma.shape[1]), axis=1)
+        sums = [np.stack([run.sum(axis=1), (1 - run).sum(axis=1)]) for run in runs]
+    else:
+        runs = np.array_split(log_sums, min(kept, log_sums.shape[1]), axis=1)
+        sums = [np.exp(run, dtype=float).sum(axis=1).swapaxes(0, 1) for run in runs]
+    inside, outside = np.stack(sums, axis=2, dtype=float)
+    return inside, outside
 
 
 def _top_models(models: Indicators, scores: Floats | None) -> tuple[Ints, Floats]:

@@ -84,7 +84,7 @@ def _jumps(tally: Tally, jump_sets: list[Ints]) -> Floats:
 
     A pick that is not aligned costs almost nothing, so a set that seldom is gets picked more.
     """
-    inside, outside, _, undecided = tally.conditionals
+    inside, outside, undecided = tally.conditionals
     picked, tried, made = tally.jumps
     sweeps_a_flip = inside * outside / tally.moves[3] / (undecided + 1e-3)
     need = np.array([min(sweeps_a_flip[terms].max() / 200, 1) for terms in jump_sets])

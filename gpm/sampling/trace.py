@@ -35,7 +35,7 @@ class Trace:
             raw[group].to_dataset() if group in raw.children else xr.Dataset()
             for group in ("sample_stats", "constant_data")
         )
-        self.odds_name, self.score_name, self.inflation_name = conditionals.stat_names(var_name)
+        self.sums_name, self.score_name, self.inflation_name = conditionals.stat_names(var_name)
 
     def draw_parameters(self, rng: np.random.Generator) -> Draws:
         self._check_inflation()
@@ -50,21 +50,19 @@ class Trace:
         return draw_parameters(offsets.problem, self.gamma, rng, offsets.for_draws(values))
 
     def estimates(self, draws: Draws) -> tuple[Figures, xr.Dataset]:
-        log_odds = self.gamma[:, :0]
-        if self.odds_name in self.stats:
-            stat = self.stats[self.odds_name]
-            log_odds = conditionals.gather(stat.values, stat["draw"].values, self.gamma.shape[-1])
-        if log_odds.shape[1] < min(4, self.gamma.shape[1]):
-            log_odds = np.where(self.gamma, np.float32(np.inf), np.float32(-np.inf))
+        log_sums = None
+        if self.sums_name in self.stats:
+            stat = self.stats[self.sums_name]
+            log_sums = conditionals.gather(stat.values, stat["draw"].values, self.gamma.shape[-1])
         plain = HAS_OFFSET not in self.marks and HAS_OWN_PRIOR not in self.marks
         scores = draws.log_weight + draws.log_bayes_factor if plain else None
-        figures, batches = estimate(self.gamma, log_odds, scores, self.problem.space.max_size)
+        figures, batches = estimate(self.gamma, log_sums, scores, self.problem.space.max_size)
         batches = with_forced(batches.astype(np.float32), self.design.terms.forced, 1)
         return figures, xr.Dataset({"batch_inclusion": (("chain", "batch", "term"), batches)})
 
     def carry_over(self, idata: xr.DataTree) -> xr.DataTree:
         """Add what else the user's model recorded, and drop what their own prior makes untrue."""
-        ours = [self.var_name, self.odds_name, self.score_name, self.inflation_name, "lp"]
+        ours = [self.var_name, self.sums_name, self.score_name, self.inflation_name, "lp"]
         for group in {"posterior", "sample_stats"} & set(self.raw.children):
             for name, values in self.raw[group].data_vars.items():
                 if name not in ours:

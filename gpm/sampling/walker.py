@@ -85,7 +85,7 @@ class Walker:
             work, needs = self._work, self._needs
             work.gamma[:], work.stream[0] = gamma, seed
             tally = Tally(
-                np.zeros((4, len(gamma))),
+                np.zeros((3, len(gamma))),
                 np.zeros(4, np.int64),
                 np.zeros((3, len(schedule.jump_rates)), np.int64),
             )

@@ -148,7 +148,7 @@ class Tally(NamedTuple):
     """Sums over a run."""
 
     conditionals: Floats
-    """(4, p): P(in | the rest), P(out | the rest), sweeps in a window, and P(in) × P(out)."""
+    """(3, p), over sweeps in a window: P(in | the rest), P(out | the rest)/ρ, and P(in) P(out)."""
     moves: Ints
     """Flips made, swaps tried, swaps made, and sweeps."""
     jumps: Ints

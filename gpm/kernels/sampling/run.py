@@ -1,5 +1,7 @@
 """Many sweeps of all the moves, as one call."""
 
+import math
+
 import numpy as np
 
 from gpm.arrays import Ints
@@ -53,9 +55,10 @@ def run(
         for place in range(window.size[0]):
             term = window.terms[place]
             tally.conditionals[0, term] += work.inside[place]
-            tally.conditionals[1, term] += work.outside[place]
-            tally.conditionals[2, term] += now
-            tally.conditionals[3, term] += work.undecided[place]
+            tally.conditionals[1, term] += work.outside[place] * math.exp(
+                -schedule.log_chances[term]
+            )
+            tally.conditionals[2, term] += work.undecided[place]
             work.chosen[members] = term
             members += work.gamma[term]
     return True
