@@ -68,6 +68,10 @@ def diagnose(idata: xr.DataTree) -> Diagnosis:
     return Diagnosis(engine, summary, (*problems, *at_limit), not problems, mcse, table, stuck)
 
 
+def can_judge(chains: int, draws: int) -> bool:
+    return chains >= 2 and draws >= 100
+
+
 def _table(idata: xr.DataTree, figures: xr.Dataset) -> pd.DataFrame:
     batches, stats = figures["batch_inclusion"].values, idata["sample_stats"]
     spreads = np.ptp(batches.mean(axis=1, dtype=float), axis=0)
@@ -105,7 +109,7 @@ def _mixing_problems(
     table: pd.DataFrame, stuck: tuple[str, ...], chains: int, draws: int
 ) -> list[str]:
     whole, terms, problems = table.iloc[:2], table.iloc[2:], []
-    if chains < 2 or draws < 100:
+    if not can_judge(chains, draws):
         problems.append("There is too little to judge. Use 2 or more chains of 100 or more draws.")
     if len(apart := terms.index[terms["spread"] > _MOST_SPREAD]):
         problems.append(

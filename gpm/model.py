@@ -170,7 +170,7 @@ class Model:
         """
         from gpm.exact.engine import enumerate_models
 
-        draws = self._checked_draws(draws, chains)
+        draws = result.checked_draws(chains, draws, len(self.design.terms.columns))
         rng = np.random.default_rng(random_seed)
         found = enumerate_models(
             self.problem,
@@ -209,7 +209,7 @@ class Model:
         """
         from gpm.backend.sampler import sample_indicators
 
-        draws = self._checked_draws(draws, chains)
+        draws = result.checked_draws(chains, draws, len(self.design.terms.columns))
         rng = np.random.default_rng(random_seed)
         raw = sample_indicators(
             self.to_pymc(),
@@ -320,13 +320,6 @@ class Model:
         from gpm.backend.companion import companion
 
         return companion(self.design)
-
-    def _checked_draws(self, draws: int | None, chains: int) -> int:
-        columns = len(self.design.terms.columns)
-        validate.count("chains", chains)
-        draws = result.default_draws(chains, columns) if draws is None else draws
-        result.refuse_oversized(chains, validate.count("draws", draws), columns)
-        return draws
 
     def _result(
         self, draws: Draws, figures: result.Figures, group: str, extras: xr.Dataset

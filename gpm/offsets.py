@@ -11,9 +11,7 @@ from gpm.design.statistics import Moments, project
 from gpm.problem import Problem
 
 OFFSET = "offset"
-HAS_OFFSET = "gpm_has_offset"
-HAS_OWN_PRIOR = "gpm_has_own_prior"
-"""The names under which a PyMC model records these things in its output."""
+"""Its name in a result's posterior."""
 
 
 class Offsets:

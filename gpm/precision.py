@@ -5,7 +5,7 @@ from collections.abc import Callable
 
 import xarray as xr
 
-from gpm.diagnostics import diagnose
+from gpm.diagnostics import can_judge, diagnose
 from gpm.messages import log
 
 
@@ -22,7 +22,9 @@ def sample_to_target(sample: Callable[..., xr.DataTree], target: float, budget: 
     while not idata.attrs["interrupted"]:
         diagnosis = diagnose(idata)
         error = diagnosis.largest_mcse
-        if error <= target and diagnosis.mixed:
+        # More sweeps are no cure for too few chains or draws.
+        settled = diagnosis.mixed or not can_judge(*idata["posterior"]["sigma"].shape)
+        if error <= target and settled:
             return _stopped(idata, f"the Monte Carlo errors are under the target of {target:g}")
         wanted = math.ceil(effort * min(max(3, 1.5 * (error / target) ** 2), 8))
         left = budget - spent

@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING
 import numpy as np
 import xarray as xr
 
+from gpm import validate
 from gpm.arrays import Floats, Indicators
 from gpm.design.design import Design
 
@@ -42,9 +43,13 @@ def refuse_oversized(chains: int, draws: int, columns: int) -> None:
         )
 
 
-def default_draws(chains: int, columns: int) -> int:
-    """1,000 draws a chain, or as many as keep the coefficients within 400 MB."""
-    return int(np.clip(50_000_000 // (chains * columns), 100, 1000))
+def checked_draws(chains: int, draws: int | None, columns: int) -> int:
+    """By default 1,000 draws a chain, or as many as keep the coefficients within 400 MB."""
+    chains = validate.count("chains", chains)
+    if draws is None:
+        draws = int(np.clip(50_000_000 // (chains * columns), 100, 1000))
+    refuse_oversized(chains, validate.count("draws", draws), columns)
+    return draws
 
 
 def assemble(

@@ -86,3 +86,9 @@ def test_ctrl_c_keeps_the_draws_so_far(growth, monkeypatch, at, shape):
     assert idata.posterior["sigma"].shape in (shape, (1, 200))
     assert "interrupted" in str(gpm.diagnose(idata))
     assert next(calls) < at + 5
+
+
+def test_fit_spends_no_budget_on_having_one_chain(growth):
+    diagnosis = gpm.diagnose(growth.fit(chains=1, draws=100, target_mcse=0.1, budget=5, **QUIET))
+    assert "under the target" in diagnosis.summary
+    assert "too little to judge" in diagnosis.problems[0]

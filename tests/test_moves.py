@@ -80,7 +80,7 @@ def test_move_leaves_the_posterior_invariant(exact, move):
     common = expected >= 5
     pooled = [np.append(each[common], each[~common].sum() + 5) for each in (counts, expected)]
     assert stats.chisquare(*pooled).pvalue > 1e-4
-    if len(schedule.allowed_sizes(model.problem.space)) > 3 or move not in ("sweep", "window"):
+    if len(model.problem.space.allowed_sizes) > 3 or move not in ("sweep", "window"):
         assert changed > 5
 
 

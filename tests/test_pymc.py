@@ -11,7 +11,7 @@ import pymc as pm
 import pytensor.tensor as pt
 import pytest
 from known import CRIME_INCLUSION, LOG_BAYES_FACTORS, PRIORS, crime_model
-from problems import mixed_model, z_scores
+from problems import mixed_frame, mixed_model, z_scores
 from scipy import stats
 from scipy.special import logsumexp, softmax
 
@@ -155,3 +155,57 @@ def test_another_term_on_the_indicators_is_refused(other):
         other(built["gamma"])
         with pytest.raises(ValueError, match="'other' depends on the indicators"):
             gpm.ModelSpaceStep([built["gamma"]])
+
+
+SHORT = RUN | {"draws": 50, "tune": 10, "chains": 2, "compile_kwargs": {"mode": "FAST_COMPILE"}}
+
+
+def test_each_vector_of_indicators_keeps_its_own_prior_offset_and_terms():
+    first, second = mixed_model("y ~ a + c"), mixed_model("y ~ c + d + b", prior=gpm.FixedG(1e4))
+    shift = 5 * mixed_frame().d.to_numpy()
+    with pm.Model("top"):
+        gpm.LogMarginal("plain", first, gpm.Indicators("first", first))
+        gamma = gpm.Indicators("second", second, probability=pm.Data("q", 0.3))
+        with pm.Model("inner"):
+            gpm.LogMarginal("shifted", second, gamma, offset=pm.Data("offset", shift))
+        raw = pm.sample(**SHORT)
+    plain, shifted = (
+        first.complete(raw, var_name="top::first"),
+        second.complete(raw, var_name="top::second", random_seed=0),
+    )
+    np.testing.assert_allclose(gpm.inclusion(plain).prior, 0.5)
+    assert "offset" not in plain.posterior
+    assert gpm.inclusion(shifted).prior.isna().all()
+    assert gpm.coefficients(shifted).loc["d", "mean"] == pytest.approx(-5, abs=0.5)
+    np.testing.assert_array_equal(shifted.posterior["offset"][0, 0], shift)
+    np.testing.assert_array_equal(shifted.posterior["top::first"], raw.posterior["top::first"])
+
+
+def test_another_variable_is_never_taken_for_the_offset():
+    model = mixed_model()
+    with model.to_pymc() as built:
+        pm.Deterministic("offset", pt.ones(60) * built["gamma"].sum())
+        raw = pm.sample(**SHORT)
+    with pytest.raises(ValueError, match="its own 'offset'"):
+        model.complete(raw)
+
+
+def test_sliced_and_renumbered_draws_of_wide_data_keep_their_terms():
+    X = np.random.default_rng(0).standard_normal((40, 1101))
+    model = gpm.Model.from_arrays(X[:, 1:], X[:, 1] + 0.3 * X[:, 0], max_size=3)
+    with model.to_pymc():
+        raw = pm.sample(**SHORT)
+    late = raw.isel(draw=slice(10, None))
+    for group in ("posterior", "sample_stats"):
+        late[group] = late[group].to_dataset().assign_coords(draw=np.arange(40))
+    assert gpm.inclusion(model.complete(late)).probability.iloc[0] == pytest.approx(1)
+    late["sample_stats"] = raw["sample_stats"]
+    for wrong, cause in ((late, "alike"), (raw.isel(chain=0), "list"), (raw.posterior, "whole")):
+        with pytest.raises(ValueError, match=cause):
+            model.complete(wrong)
+
+
+def test_a_wide_factor_lowers_the_default_sweeps():
+    data = pd.DataFrame(np.random.default_rng(0).standard_normal((900, 2)), columns=["y", "a"])
+    built = gpm.Model("y ~ .", data.assign(f=[f"l{i % 150}" for i in range(900)])).to_pymc()
+    assert gpm.ModelSpaceStep([built["gamma"]], model=built).sweeps == 1

@@ -163,3 +163,24 @@ def test_a_nearly_perfect_fit_is_refused_by_name():
 def test_impossible_settings_are_named(options, message):
     with pytest.raises(ValueError, match=message):
         mixed_model().sample(**options)
+
+
+@pytest.mark.parametrize("gaps", [False, True])
+def test_nested_modes_far_apart_get_their_shares(gaps):
+    """The effect of the 60th term is set to pay for the idle ones before it."""
+    frame = np.random.default_rng(0).standard_normal((400, 152))
+    frame = np.linalg.qr(frame - frame.mean(axis=0))[0]
+    X, noise = frame[:, :150], frame[:, 150]
+    weights = [1.0] * 59 + [0.0] * gaps + [1.0] * 20
+    y = 0.5 * X[:, 0] + 0.79 * X[:, 59] + noise
+    model = gpm.Model.from_arrays(X, y, prior=gpm.FixedG(20), model_prior=gpm.Nested(weights))
+    exact = gpm.inclusion(model.enumerate(progressbar=False)).probability
+    assert 0.05 < exact.iloc[30] < 0.95
+    assert z_scores(model.sample(random_seed=0, **QUICK), exact)[exact > 1e-3].abs().max() < 4.5
+
+
+def test_a_prior_that_allows_only_singular_models_is_refused():
+    with pytest.warns(UserWarning, match="probability zero"):
+        model = mixed_model("y ~ a + twin + c", model_prior=gpm.SizePrior([0, 0, 0, 1]))
+    with pytest.raises(ValueError, match="models of 2 terms, which the prior on models rules out"):
+        model.sample(random_seed=0, **QUICK)

@@ -10,9 +10,10 @@ import gpm.backend.step  # noqa: F401  (registers the step, so that pm.sample fi
 from gpm.backend.indicators import IndicatorDistribution, structure_of
 from gpm.backend.marginal import MarginalOp
 from gpm.design.design import Design
-from gpm.offsets import HAS_OFFSET, HAS_OWN_PRIOR, OFFSET, Offsets
+from gpm.offsets import Offsets
 from gpm.priors.summary import PriorSummary
 from gpm.problem import Problem
+from gpm.sampling.names import Names
 
 
 class _Selection(Protocol):
@@ -32,17 +33,17 @@ def Indicators(name: str, model: _Selection, probability: Any = None) -> Any:
     be a random variable. The size limit and heredity then condition the whole joint prior.
     """
     space, context = model.problem.space, pm.modelcontext(None)
-    context.add_coord("term", model.design.terms.candidates)
+    terms, full_name = model.design.terms.candidates, context.name_for(name)
+    dim = "term" if context.coords.get("term", terms) == terms else f"{full_name}_term"
+    context.add_coord(dim, terms)
     log_in, log_out = space.log_odds, np.zeros(space.n_terms)
     if probability is None:
         log_sizes = space.log_size_weights - np.nan_to_num(model.prior_summary.log_total)
     else:
         each = pt.broadcast_to(pt.as_tensor(probability).astype("float64"), (space.n_terms,))
         log_in, log_out, log_sizes = pt.log(each), pt.log1p(-each), np.zeros(space.max_size + 1)
-        pm.Data(HAS_OWN_PRIOR, 1)
-    return IndicatorDistribution(
-        name, log_in, log_out, log_sizes, *structure_of(space), dims="term"
-    )
+        pm.Data(Names.of(full_name).has_own_prior, 1)
+    return IndicatorDistribution(name, log_in, log_out, log_sizes, *structure_of(space), dims=dim)
 
 
 def LogMarginal(name: str, model: _Selection, gamma: Any, offset: Any = None) -> Any:
@@ -57,12 +58,21 @@ def LogMarginal(name: str, model: _Selection, gamma: Any, offset: Any = None) ->
         rows = model.design.statistics.n
         if offset.type.shape not in ((rows,), (None,)):
             raise ValueError(f"offset must have one value for each of {rows} rows")
-        pm.Data(HAS_OFFSET, 1)
         op = MarginalOp(offsets.problem, sloped=True)
         statistics = offsets.problem.statistics
-        shift = offsets.remainder(pm.Deterministic(OFFSET, offset))
+        shift = offsets.remainder(_recorded(offset, gamma))
         response = statistics.response - shift / statistics.response_scale
     return pm.Potential(name, op(gamma, response)[0])
+
+
+def _recorded(offset: Any, gamma: Any) -> Any:
+    """The offset, kept in the trace under the indicators' name, which no submodel may prefix."""
+    names, context = Names.of(pt.as_tensor(gamma).name), pm.modelcontext(None)
+    while context.parent is not None and context.name_for(names.offset) != names.offset:
+        context = context.parent
+    with context:
+        pm.Data(names.has_offset, 1)
+        return pm.Deterministic(names.offset, offset)
 
 
 def selection_model(model: _Selection) -> pm.Model:

@@ -27,14 +27,14 @@ def structure_of(space: ModelSpace) -> tuple[Ints, Ints, Ints]:
 
 
 def space_of(
-    log_in: Floats, log_out: Floats, log_sizes: Floats, children: Ints, parents: Ints, needs: Ints
+    log_odds: Floats, log_sizes: Floats, children: Ints, parents: Ints, needs: Ints
 ) -> ModelSpace:
     """The model space that the distribution's parameters describe."""
     counts = np.bincount(children, minlength=len(needs))
     lists: list[tuple[int, ...]] = [()] * len(needs)
     for child, parent in zip(children.tolist(), parents.tolist(), strict=True):
         lists[child] += (parent,)
-    return ModelSpace(log_sizes, log_in - log_out, tuple(lists), weak=bool(np.any(needs < counts)))
+    return ModelSpace(log_sizes, log_odds, tuple(lists), weak=bool(np.any(needs < counts)))
 
 
 class IndicatorRV(RandomVariable):
@@ -45,7 +45,8 @@ class IndicatorRV(RandomVariable):
 
     def rng_fn(self, rng: np.random.Generator, *arguments: Any, **_: Any) -> Indicators:
         *parameters, size = arguments
-        space = space_of(*map(np.ravel, parameters))
+        log_in, log_out, *structure = map(np.ravel, parameters)
+        space = space_of(log_in - log_out, *structure)
         shape = () if size is None else tuple(size)
         models = [_draw(space, rng) for _ in range(int(np.prod(shape)))]
         return np.array(models, dtype=np.int8).reshape(*shape, space.n_terms)

@@ -11,12 +11,15 @@ from pymc.step_methods.compound import BlockedStep, Competence, StepMethodState
 from pytensor.graph import Constant, Variable, ancestors
 
 from gpm import validate
+from gpm.arrays import Floats
 from gpm.backend.indicators import IndicatorRV, space_of
 from gpm.backend.marginal import MarginalOp
+from gpm.exact.nested import best_nested
 from gpm.messages import listed
 from gpm.sampling import conditionals
 from gpm.sampling.chain import Chain
-from gpm.sampling.modes import survey
+from gpm.sampling.modes import MOST_MODES, survey
+from gpm.sampling.names import Names
 from gpm.sampling.schedule import default_sweeps
 from gpm.sampling.walker import Walker
 
@@ -51,33 +54,40 @@ class ModelSpaceStep(BlockedStep):
         self.vars, self.var_names = [model.rvs_to_values[gamma]], [gamma.name]
         self.rng, self.tune = np.random.default_rng(rng), True
         potential = _potential_of(gamma, model)
-        inputs = [potential.owner.inputs[1], *gamma.owner.op.dist_params(gamma.owner)]
+        log_in, log_out, *structure = gamma.owner.op.dist_params(gamma.owner)
+        inputs = [potential.owner.inputs[1], log_in, log_out]
         if all(isinstance(each, Constant) for each in inputs):
             self._inputs_at, values = None, [each.data for each in inputs]
         else:
             self._inputs_at = model.compile_fn(
-                model.replace_rvs_by_values(inputs[:3]),
+                model.replace_rvs_by_values(inputs),
                 inputs=model.value_vars,
                 on_unused_input="ignore",
                 **(compile_kwargs or {}),
             )
             values = self._inputs_at(initial_point or model.initial_point())
-            values += [each.data for each in inputs[3:]]
-        space = space_of(*map(np.array, values[1:]))
+        response, log_odds = _checked(*values)
+        space = space_of(log_odds, *(np.array(each.data) for each in structure))
         problem = replace(potential.owner.op.problem, space=space)
         self._walker = Walker(problem)
-        self._follow(*values[:3])
+        self._walker.set_response(response)
+        if space.nested:  # A climb cannot cross a run of idle terms, and one QR sees past them all.
+            known_models = [*known_models, *best_nested(problem, MOST_MODES)]
         self._survey = survey(self._walker, known_models)
         if sweeps is None:
-            sweeps = default_sweeps(space.n_terms, len(self._survey.modes[0]))
+            sweeps = default_sweeps(problem.statistics.widths, self._survey.modes[0])
         self.sweeps = validate.count("sweeps", sweeps)
         # pm.sample ends with an R-hat for each indicator, which is 0/0 for a certain term.
         warnings.filterwarnings(
             "ignore", "invalid value encountered in scalar divide", module=r"arviz_stats\."
         )
-        self._stat_names = conditionals.stat_names(gamma.name)
-        vector = np.dtype((np.float32, conditionals.slice_shape(space.n_terms)))
-        dtypes = dict(zip(self._stat_names, (vector, np.float64, np.float64), strict=True))
+        self._names = Names.of(gamma.name)
+        dtypes: dict[str, Any] = {
+            self._names.log_sums: np.dtype((np.float32, conditionals.slice_shape(space.n_terms))),
+            self._names.slice_number: np.int8,
+            self._names.log_bayes_factor: np.float64,
+            self._names.inflation: np.float64,
+        }
         self.stats_dtypes = [dtypes]
         self.stats_dtypes_shapes = {name: (dtype, ()) for name, dtype in dtypes.items()}
 
@@ -94,19 +104,27 @@ class ModelSpaceStep(BlockedStep):
     def step(self, point: dict[str, Any]) -> tuple[dict[str, Any], list[dict[str, Any]]]:
         name, chain = self.var_names[0], self._chain
         if self._inputs_at is not None:
-            self._follow(*self._inputs_at(point))
+            response, log_odds = _checked(*self._inputs_at(point))
+            self._walker.set_response(response)
+            self._walker.set_log_odds(log_odds)
         gamma = point[name] if chain.drawn else chain.start(point[name], self.sweeps)
         gamma, tally = chain.draw(gamma, self.sweeps)
-        log_sums = self._recorder.record(tally.conditionals)
-        stats = log_sums, self._walker.log_bayes_factor, self._walker.inflation
-        return point | {name: gamma}, [dict(zip(self._stat_names, stats, strict=True))]
+        log_sums, slice_number = self._recorder.record(tally.conditionals)
+        stats = {
+            self._names.log_sums: log_sums,
+            self._names.slice_number: slice_number,
+            self._names.log_bayes_factor: self._walker.log_bayes_factor,
+            self._names.inflation: self._walker.inflation,
+        }
+        return point | {name: gamma}, [stats]
 
-    def _follow(self, response: np.ndarray, log_in: np.ndarray, log_out: np.ndarray) -> None:
-        log_odds = log_in - log_out
-        if np.isnan(log_odds).any() or not np.isfinite(response).all():
-            raise ValueError("probability must lie between 0 and 1, and offset must be finite")
-        self._walker.set_response(response)
-        self._walker.set_log_odds(log_odds.clip(-600, 600))
+
+def _checked(response: Floats, log_in: Floats, log_out: Floats) -> tuple[Floats, Floats]:
+    """The response, and prior log odds whose exponential is finite."""
+    log_odds = log_in - log_out
+    if np.isnan(log_odds).any() or not np.isfinite(response).all():
+        raise ValueError("probability must lie between 0 and 1, and offset must be finite")
+    return response, log_odds.clip(-600, 600)
 
 
 def _potential_of(gamma: Variable, model: pm.Model) -> Any:

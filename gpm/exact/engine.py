@@ -8,7 +8,7 @@ from gpm import validate
 from gpm.exact.cost import is_too_deep, takes_under, too_many
 from gpm.exact.job import plan
 from gpm.exact.nested import enumerate_nested
-from gpm.exact.passes import Walker
+from gpm.exact.passes import Dispatcher
 from gpm.exact.pruning import prune
 from gpm.exact.shards import Limits, load_kernel
 from gpm.exact.tally import Enumeration, Tally
@@ -42,7 +42,7 @@ def enumerate_models(
     if problem.space.nested:
         return enumerate_nested(problem, n_draws, top, rng)
     feasible = takes_under(problem, seconds)
-    slow = f"scoring them would take over {MOST_HOURS} hours"
+    slow = f"that is more than can be scored within the limit of {MOST_HOURS} hours"
     if not feasible and len(problem.statistics.columns) >= problem.statistics.freedom:
         raise too_many(problem, slow, "drop terms: a tolerance needs more rows than columns")
     if is_too_deep(problem):
@@ -59,10 +59,10 @@ def enumerate_models(
     if client is None:
         load_kernel(job)
     with workers(cores, client) as pool:
-        walker = Walker(job, problem.terms, pool, pool.shared(job))
+        dispatcher = Dispatcher(job, problem.terms, pool, pool.shared(job))
         if pruned:
-            done = prune(walker, tolerance, progressbar, foresee)
+            done = prune(dispatcher, tolerance, progressbar, foresee)
         else:
             with progress("Enumerating", 1.0, progressbar) as advance:
-                done = walker.run(Tally.empty(len(job.order), job.max_size), Limits(), advance)
+                done = dispatcher.run(Tally.empty(len(job.order), job.max_size), Limits(), advance)
     return done.tally.finished(job.order, done.log_skipped)

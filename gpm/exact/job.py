@@ -59,8 +59,6 @@ def plan(
     possible = _possible_columns(widths, space.max_size, statistics.freedom - 1)
     lowest_z = max(response[-1] ** 2 / 2, PERFECT)
     parents = [space.parents[term] for term in order]
-    sizes = np.arange(space.max_size + 1)
-    allowed_sizes = sizes[space.log_size_weights > -np.inf]
     childless = int(np.sum(generations(space) == 0))
     largest_block = min(PRUNED_BLOCK_TERMS if pruned else BLOCK_TERMS, childless)
     tree = Tree(
@@ -69,7 +67,7 @@ def plan(
         starts=starts,
         log_odds=space.log_odds[order],
         log_size_weights=np.array(space.log_size_weights, dtype=float),
-        lacking=allowed_sizes[np.searchsorted(allowed_sizes, sizes)] - sizes,
+        lacking=space.terms_lacking,
         parent_starts=np.cumsum([0, *map(len, parents)]),
         parents=np.argsort(order)[[parent for each in parents for parent in each]],
         weak=bool(space.weak),

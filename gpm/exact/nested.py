@@ -2,6 +2,7 @@
 
 import numpy as np
 
+from gpm.arrays import Floats, Indicators, Ints
 from gpm.design.rank import PERFECT
 from gpm.design.statistics import DEPENDENT
 from gpm.exact.job import triangulate
@@ -10,9 +11,8 @@ from gpm.problem import Problem
 from gpm.result import Figures
 
 
-def enumerate_nested(
-    problem: Problem, n_draws: int, top: int, rng: np.random.Generator
-) -> Enumeration:
+def _scores(problem: Problem) -> tuple[Ints, Floats]:
+    """The allowed sizes, and their log posteriors up to a constant."""
     statistics, space = problem.statistics, problem.space
     ks = statistics.starts[: space.max_size + 1]
     ks = ks[ks < statistics.freedom]
@@ -25,20 +25,34 @@ def enumerate_nested(
     z = np.cumsum(response[::-1] ** 2)[::-1][ks[sizes]]
     if z[-1] < PERFECT:
         raise perfect_fit(problem.terms, np.arange(sizes[np.argmax(z < PERFECT)]))
-    scores = priors[sizes] + problem.bayes_factors(ks[sizes], z)
+    return sizes, priors[sizes] + problem.bayes_factors(ks[sizes], z)
+
+
+def _models(problem: Problem, sizes: Ints) -> Indicators:
+    return (np.arange(problem.space.n_terms) < sizes[:, None]).view(np.int8)
+
+
+def best_nested(problem: Problem, count: int) -> Indicators:
+    sizes, scores = _scores(problem)
+    return _models(problem, sizes[np.argsort(-scores)[:count]])
+
+
+def enumerate_nested(
+    problem: Problem, n_draws: int, top: int, rng: np.random.Generator
+) -> Enumeration:
+    space, (sizes, scores) = problem.space, _scores(problem)
     masses = np.zeros(space.n_terms + 1)
     masses[sizes] = np.exp(scores - scores.max())
     probability = masses / masses.sum()
     best = sizes[np.argsort(-scores, kind="stable")[:top]]
     drawn = rng.choice(len(probability), n_draws, p=probability)
-    terms = np.arange(space.n_terms)
     figures = Figures(
         inclusion=np.minimum(np.cumsum(probability[:0:-1])[::-1], 1),
         exclusion=np.minimum(np.cumsum(probability[:-1]), 1),
         mcse=np.zeros(space.n_terms),
         size_probability=probability[: space.max_size + 1],
-        top_gamma=(terms < best[:, None]).view(np.int8),
+        top_gamma=_models(problem, best),
         top_probability=probability[best],
     )
     log_total = float(scores.max() + np.log(masses.sum()))
-    return Enumeration(figures, (terms < drawn[:, None]).view(np.int8), log_total, 0.0, len(sizes))
+    return Enumeration(figures, _models(problem, drawn), log_total, 0.0, len(sizes))

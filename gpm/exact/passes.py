@@ -30,7 +30,7 @@ class Pass:
 
 
 @dataclass(frozen=True, eq=False)
-class Walker:
+class Dispatcher:
     job: Job
     terms: Terms
     workers: Workers

@@ -9,7 +9,7 @@ from collections.abc import Callable
 
 import numpy as np
 
-from gpm.exact.passes import Pass, Walker
+from gpm.exact.passes import Dispatcher, Pass
 from gpm.exact.shards import Limits
 from gpm.exact.tally import Tally
 from gpm.messages import progress
@@ -21,15 +21,18 @@ _EVIDENCE = 2e9
 
 
 def prune(
-    walker: Walker, tolerance: float, progressbar: bool, foresee: Callable[[float, float], None]
+    dispatcher: Dispatcher,
+    tolerance: float,
+    progressbar: bool,
+    foresee: Callable[[float, float], None],
 ) -> Pass:
     """`foresee` gets the bound so far and the seconds that the trend says are needed in all."""
-    job, aim = walker.job, math.log(tolerance) - math.log1p(-tolerance)
+    job, aim = dispatcher.job, math.log(tolerance) - math.log1p(-tolerance)
     done = Pass(Tally.empty(len(job.order), job.max_size), log_skipped=np.inf)
     floor, ceiling, step, spent = float(np.finfo(float).max), np.inf, 2.0, 0.0
     while True:
         with progress(_label(done), 1.0, progressbar and spent > 3e7) as advance:
-            before, done = done, walker.run(done.tally, Limits(floor, ceiling), advance)
+            before, done = done, dispatcher.run(done.tally, Limits(floor, ceiling), advance)
         excess, spent = _log_odds_skipped(done) - aim, spent + done.work
         if done.log_skipped == -np.inf or excess <= 0:
             return done

@@ -6,7 +6,7 @@ from functools import cached_property
 
 import numpy as np
 
-from gpm.arrays import Flags, Floats
+from gpm.arrays import Flags, Floats, Ints
 from gpm.priors.models import ModelPrior, Nested
 
 
@@ -50,6 +50,16 @@ class ModelSpace:
     @property
     def max_size(self) -> int:
         return len(self.log_size_weights) - 1
+
+    @property
+    def allowed_sizes(self) -> Ints:
+        return np.flatnonzero(self.log_size_weights > -np.inf)
+
+    @property
+    def terms_lacking(self) -> Ints:
+        """For each size, how many more terms it takes to reach an allowed one."""
+        sizes, allowed = np.arange(self.max_size + 1), self.allowed_sizes
+        return allowed[np.searchsorted(allowed, sizes)] - sizes
 
     @cached_property
     def dependents(self) -> list[int]:

@@ -68,7 +68,7 @@ class Chain:
 
 def _nested_steps(space: ModelSpace) -> list[Ints]:
     """The jumps over sizes that a nested prior rules out."""
-    sizes = schedule.allowed_sizes(space).tolist() if space.nested else []
+    sizes = space.allowed_sizes.tolist() if space.nested else []
     return [np.arange(low, high) for low, high in pairwise(sizes) if high > low + 1]
 
 

@@ -11,10 +11,6 @@ import numpy as np
 from gpm.arrays import Floats
 
 
-def stat_names(var_name: str) -> tuple[str, ...]:
-    return tuple(f"{var_name}_{each}" for each in ("log_sums", "log_bayes_factor", "inflation"))
-
-
 def slice_shape(p: int) -> tuple[int, int]:
     return 2, -(-p // _slices(p))
 
@@ -28,20 +24,21 @@ class Recorder:
         self.p, self.slices, self.turn = p, _slices(p), -tune
         self.sums = np.zeros((2, self.slices, slice_shape(p)[1]))
 
-    def record(self, conditionals: Floats) -> Floats:
-        """Take a `Tally.conditionals`, and give this draw's statistic."""
+    def record(self, conditionals: Floats) -> tuple[Floats, int]:
+        """Take a `Tally.conditionals`, and give this draw's slice and its number."""
         self.turn += 1
         if self.turn <= 0:
-            return self.sums[:, 0]
+            return self.sums[:, 0], -1
         self.sums.reshape(2, -1)[:, : self.p] += conditionals[:2]
-        due = self.sums[:, (self.turn - 1) % self.slices]
+        number = (self.turn - 1) % self.slices
+        due = self.sums[:, number]
         logs = np.log(due + 1e-300)
         due[:] = 0
-        return logs
+        return logs, number
 
 
-def gather(stat: np.ndarray, draw_numbers: np.ndarray, p: int) -> np.ndarray:
+def gather(stat: np.ndarray, slice_numbers: np.ndarray, p: int) -> np.ndarray:
     """From (chain, draw, 2, slice) to (chain, batch, 2, p). There may be no batch."""
-    turns = [np.flatnonzero(draw_numbers % _slices(p) == each) for each in range(_slices(p))]
+    turns = [np.flatnonzero(slice_numbers == each) for each in range(_slices(p))]
     batches = min(map(len, turns))
     return np.concatenate([stat[:, turn[:batches]] for turn in turns], axis=-1)[..., :p]

@@ -34,7 +34,7 @@ def sampling(
         hub=hub,
         jump_sets=pack(jump_sets),
         jump_rates=np.cumsum(jumps),
-        stride=1 if space.nested else int(np.diff(allowed_sizes(space)).max(initial=1)),
+        stride=1 if space.nested else int(np.diff(space.allowed_sizes).max(initial=1)),
         round_sweeps=8 if idle.any() else 32,
         greedy=False,
     )
@@ -56,17 +56,14 @@ def climbing(space: ModelSpace, terms: Ints) -> Schedule:
     )
 
 
-def default_sweeps(p: int, size: int) -> int:
+def default_sweeps(widths: Ints, best: Ints) -> int:
     """Sweeps in a draw: about 400 µs of work, which makes PyMC's own cost for a draw small."""
-    window = min(p, _window_size(p, size))
-    microseconds = window / (100 if window == p else 15) + (3 + size / 2) * (
-        0.1 + size * window / 5000
-    )
-    return int(np.clip(400 / microseconds, 1, 128))
-
-
-def allowed_sizes(space: ModelSpace) -> Ints:
-    return np.flatnonzero(space.log_size_weights > -np.inf)
+    p, k = len(widths), widths[best].sum()
+    window = min(p, _window_size(p, len(best)))
+    scan = window / (100 if window == p else 15)
+    wide_terms = window * np.mean((widths - 1.0) ** 2 * (widths / 6 + k / 2)) / 1000
+    updates = (3 + k / 2) * (0.1 + k * window * widths.mean() / 5000)
+    return int(np.clip(400 / (scan + wide_terms + updates), 1, 128))
 
 
 def _window_size(p: int, size: float) -> float:

@@ -7,54 +7,73 @@ from gpm.design.design import Design
 from gpm.design.statistics import DEPENDENT
 from gpm.draws import Draws, draw_parameters
 from gpm.messages import listed
-from gpm.offsets import HAS_OFFSET, HAS_OWN_PRIOR, OFFSET, Offsets
+from gpm.offsets import OFFSET, Offsets
 from gpm.problem import Problem
 from gpm.result import Figures, refuse_oversized, with_forced
 from gpm.sampling import conditionals
 from gpm.sampling.estimates import estimate
+from gpm.sampling.names import Names
 
 _TOLERATED_ERROR = 0.01
 """In the sampler's log Bayes factors, averaged over the draws."""
 _TOLERATED_SHARE = 0.01
+_STEPS = ("chain", "draw")
+
+
+def _indicators_of(raw: xr.DataTree, var_name: str, terms: tuple[str, ...]) -> xr.DataArray:
+    if not isinstance(raw, xr.DataTree) or "posterior" not in raw.children:
+        raise ValueError("expected the whole output of pm.sample, with its posterior group")
+    if "gpm_format" in raw.attrs:
+        raise ValueError("this result is complete already")
+    if var_name not in raw["posterior"]:
+        raise ValueError(f"the posterior has no {var_name!r}; name the indicators in var_name")
+    indicators = raw["posterior"].to_dataset()[var_name]
+    if indicators.dims[:-1] != _STEPS or not indicators.size:
+        raise ValueError(
+            f"{var_name!r} must have chains and draws; got {dict(indicators.sizes)}. "
+            "To keep one chain, select it by a list, as in sel(chain=[0])"
+        )
+    if tuple(indicators[indicators.dims[-1]].values) != terms:
+        raise ValueError(f"{var_name!r} is not over this model's candidate terms")
+    return indicators
 
 
 class Trace:
     def __init__(self, raw: xr.DataTree, var_name: str, design: Design, problem: Problem) -> None:
         self.raw, self.var_name, self.design, self.problem = raw, var_name, design, problem
-        if "gpm_format" in raw.attrs:
-            raise ValueError("this result is complete already")
-        if var_name not in raw["posterior"]:
-            raise ValueError(f"the posterior has no {var_name!r}; name the indicators in var_name")
-        indicators = raw["posterior"][var_name]
-        if tuple(indicators[indicators.dims[-1]].values) != design.terms.candidates:
-            raise ValueError(f"{var_name!r} is not over this model's candidate terms")
+        indicators = _indicators_of(raw, var_name, design.terms.candidates)
+        self.names, self.term_dim = Names.of(var_name), indicators.dims[-1]
         self.gamma = np.asarray(indicators.values, dtype=np.int8)
         chains, draws, _ = self.gamma.shape
         refuse_oversized(chains, draws, len(design.terms.columns))
-        self.stats, self.marks = (
+        self.posterior, self.stats, marks = (
             raw[group].to_dataset() if group in raw.children else xr.Dataset()
-            for group in ("sample_stats", "constant_data")
+            for group in ("posterior", "sample_stats", "constant_data")
         )
-        self.sums_name, self.score_name, self.inflation_name = conditionals.stat_names(var_name)
+        if self.stats and not all(self.stats[dim].equals(indicators[dim]) for dim in _STEPS):
+            raise ValueError("posterior and sample_stats hold different draws; slice both alike")
+        self.has_offset = self.names.has_offset in marks
+        self.has_own_prior = self.names.has_own_prior in marks
 
     def draw_parameters(self, rng: np.random.Generator) -> Draws:
+        self._check_allowed()
         self._check_inflation()
-        if HAS_OFFSET not in self.marks:
+        if not self.has_offset:
             draws = draw_parameters(self.problem, self.gamma, rng)
             self._check_scores(draws)
             return draws
-        if OFFSET not in self.raw["posterior"]:
-            raise ValueError(f"the parameters depend on {OFFSET!r}; keep it among the var_names")
+        if (name := self.names.offset) not in self.posterior:
+            raise ValueError(f"the parameters depend on {name!r}; keep it among the var_names")
         offsets = Offsets(self.design, self.problem)
-        values = self.raw["posterior"][OFFSET].values.reshape(-1, self.design.statistics.n)
+        values = self.posterior[name].values.reshape(-1, self.design.statistics.n)
         return draw_parameters(offsets.problem, self.gamma, rng, offsets.for_draws(values))
 
     def estimates(self, draws: Draws) -> tuple[Figures, xr.Dataset]:
         log_sums = None
-        if self.sums_name in self.stats:
-            stat = self.stats[self.sums_name]
-            log_sums = conditionals.gather(stat.values, stat["draw"].values, self.gamma.shape[-1])
-        plain = HAS_OFFSET not in self.marks and HAS_OWN_PRIOR not in self.marks
+        if self.names.log_sums in self.stats:
+            slices, numbers = self.stats[self.names.log_sums], self.stats[self.names.slice_number]
+            log_sums = conditionals.gather(slices.values, numbers.values[0], self.gamma.shape[-1])
+        plain = not (self.has_offset or self.has_own_prior)
         scores = draws.log_weight + draws.log_bayes_factor if plain else None
         figures, batches = estimate(self.gamma, log_sums, scores, self.problem.space.max_size)
         batches = with_forced(batches.astype(np.float32), self.design.terms.forced, 1)
@@ -62,12 +81,17 @@ class Trace:
 
     def carry_over(self, idata: xr.DataTree) -> xr.DataTree:
         """Add what else the user's model recorded, and drop what their own prior makes untrue."""
-        ours = [self.var_name, self.sums_name, self.score_name, self.inflation_name, "lp"]
-        for group in {"posterior", "sample_stats"} & set(self.raw.children):
-            for name, values in self.raw[group].data_vars.items():
+        ours = [self.var_name, *self.names, "lp"]
+        if self.has_offset:
+            offsets = self.posterior[self.names.offset].values
+            idata["posterior"][OFFSET] = xr.Variable((*_STEPS, f"{OFFSET}_dim_0"), offsets)
+            if OFFSET in self.posterior and np.array_equal(self.posterior[OFFSET], offsets):
+                ours.append(OFFSET)
+        for group, recorded in (("posterior", self.posterior), ("sample_stats", self.stats)):
+            for name, values in recorded.data_vars.items():
                 if name not in ours:
                     self._carry(str(name), values, idata[group])
-        if HAS_OWN_PRIOR in self.marks:
+        if self.has_own_prior:
             design = idata["design"]
             design["prior_inclusion"] = design["prior_inclusion"].where(design["forced"] == 1)
             design["prior_size_probability"] = design["prior_size_probability"] * np.nan
@@ -77,19 +101,34 @@ class Trace:
         return idata
 
     def _carry(self, name: str, values: xr.DataArray, group: xr.DataTree) -> None:
-        if name in group:
+        if name in group or name == OFFSET:
             raise ValueError(f"a result has its own {name!r}; rename that variable in your model")
-        values = values.assign_coords(chain=group["chain"].values, draw=group["draw"].values)
+        values = values.assign_coords({dim: group[dim].values for dim in _STEPS})
+        for dim in {"term", "column"}.intersection(values.dims) - {self.term_dim}:
+            if dim not in group or not values[dim].equals(group[dim]):
+                values = values.rename({dim: f"own_{dim}"})
+        if self.term_dim in values.dims:
+            values = values.rename({self.term_dim: "term"})
         group[name] = values.reindex(term=group["term"].values) if "term" in values.dims else values
 
     def _terms_of(self, chain: int, draw: int) -> str:
         return listed(np.array(self.design.terms.candidates)[self.gamma[chain, draw] == 1])
 
+    def _check_allowed(self) -> None:
+        """A chain starts below the smallest size that the prior allows, and may never reach it."""
+        barred = np.setdiff1d(self.gamma.sum(axis=-1), self.problem.space.allowed_sizes)
+        if len(barred) and not self.has_own_prior:
+            raise ValueError(
+                f"the draws hold models of {barred[0]} terms, which the prior on models rules out. "
+                "Either they come from another prior, or the sampler found no model of an allowed "
+                "size with independent columns and a residual degree of freedom"
+            )
+
     def _check_inflation(self) -> None:
         """Refuse chains that press against the limit past which the step calls a model singular."""
-        if self.inflation_name not in self.stats:
+        if self.names.inflation not in self.stats:
             return
-        factors = self.stats[self.inflation_name].values
+        factors = self.stats[self.names.inflation].values
         if np.mean(factors * DEPENDENT > 0.1) > _TOLERATED_SHARE:
             raise ValueError(
                 f"the terms {self._terms_of(*np.argwhere(factors == factors.max())[0])} are too "
@@ -99,9 +138,9 @@ class Trace:
 
     def _check_scores(self, draws: Draws) -> None:
         """Compare the step's Bayes factors, from inner products, with those from QR."""
-        if self.score_name not in self.stats:
+        if self.names.log_bayes_factor not in self.stats:
             return
-        errors = np.abs(self.stats[self.score_name].values - draws.log_bayes_factor)
+        errors = np.abs(self.stats[self.names.log_bayes_factor].values - draws.log_bayes_factor)
         if errors.mean() <= _TOLERATED_ERROR:
             return
         worst = tuple(np.argwhere(errors == errors.max())[0])

@@ -41,7 +41,7 @@ class Walker:
             starts=statistics.starts,
             correlations=self._correlations(statistics.response),
             table=problem.bayes_factors.table,
-            log_size_weights=_sloped(space.log_size_weights),
+            log_size_weights=_sloped(space),
             log_odds=space.log_odds,
             heredity=_heredity(space),
             dependent=DEPENDENT,
@@ -176,8 +176,7 @@ def _heredity(space: ModelSpace) -> Heredity:
     return Heredity(pack(space.parents), pack(children), space.weak)
 
 
-def _sloped(log_size_weights: Floats) -> Floats:
+def _sloped(space: ModelSpace) -> Floats:
     """Give sizes that are ruled out a steep slope, down which a start finds an allowed size."""
-    sizes, allowed = np.arange(len(log_size_weights)), np.flatnonzero(log_size_weights > -np.inf)
-    to_next = allowed[np.searchsorted(allowed, sizes)] - sizes
-    return np.append(np.where(to_next, -1e12 * to_next, log_size_weights), -np.inf)
+    lacking = space.terms_lacking
+    return np.append(np.where(lacking, -1e12 * lacking, space.log_size_weights), -np.inf)

@@ -1,0 +1,19 @@
+"""What a PyMC model records about one vector of indicators, for `Model.complete` to read."""
+
+from typing import NamedTuple, Self
+
+
+class Names(NamedTuple):
+    """Each starts with the name of the indicators, so that a model may hold several vectors."""
+
+    has_own_prior: str
+    has_offset: str
+    offset: str
+    log_sums: str
+    slice_number: str
+    log_bayes_factor: str
+    inflation: str
+
+    @classmethod
+    def of(cls, var_name: str) -> Self:
+        return cls(*(f"{var_name}_{field}" for field in cls._fields))
