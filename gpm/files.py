@@ -171,7 +171,7 @@ def _read_text(
     )
     limits.refuse_oversized(*body.shape)
     names = [name.strip() for name in header] + [""] * (width - len(header))
-    table = _named(_tidied(body, thousands, decimal).dropna(how="all"), names)
+    table = _named(_tidied(body, missing, thousands, decimal).dropna(how="all"), names)
     _refuse_totals(table)
     return table
 
@@ -186,15 +186,19 @@ def _separator(text: IO[str], skip: int) -> str:
         return ","  # A table of one column has none.
 
 
-def _tidied(body: pd.DataFrame, thousands: str | None, decimal: str) -> pd.DataFrame:
+def _tidied(
+    body: pd.DataFrame, missing: list[str], thousands: str | None, decimal: str
+) -> pd.DataFrame:
     """Strip the text columns, and read those that hold ISO dates or digits in groups."""
     for position, dtype in body.dtypes.items():
         if dtype.kind == "O" and pd.api.types.infer_dtype(body[position]) == "string":
             text = body[position].str.strip()
-            if text.dropna().str.fullmatch(_ISO_DATE).all():
+            padded_marks = text.isin(missing)
+            text = text.mask(padded_marks)
+            if text.count() and text.dropna().str.fullmatch(_ISO_DATE).all():
                 text = _dates(text)
-            elif thousands:
-                text = _ungrouped(text, thousands, decimal)
+            elif thousands or padded_marks.any():
+                text = _numbers(text, thousands, decimal)
             body[position] = text
     return body
 
@@ -204,9 +208,9 @@ def _dates(text: pd.Series) -> pd.Series:
     return dates.dt.tz_localize(None) if dates.count() == text.count() else text
 
 
-def _ungrouped(text: pd.Series, thousands: str, decimal: str) -> pd.Series:
+def _numbers(text: pd.Series, thousands: str | None, decimal: str) -> pd.Series:
     """Groups must have three digits. Pandas would also read the date 23.01.2020 as a number."""
-    group = "[ \u00a0\u202f]" if thousands.isspace() else re.escape(thousands)
+    group = "[ \u00a0\u202f]" if thousands and thousands.isspace() else re.escape(thousands or "")
     number = rf"[+-]?\d+({group}\d{{3}})*({re.escape(decimal)}\d*)?([eE][+-]?\d+)?"
     if not text.dropna().str.fullmatch(number).all():
         return text

@@ -1,12 +1,15 @@
 """How far the inclusion probabilities depend on the priors."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Iterator, Mapping
+from contextlib import contextmanager
+from logging import LogRecord
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
 from gpm.arrays import Seed
+from gpm.messages import log
 from gpm.model import Model
 from gpm.priors.g import FixedG, GPrior, HyperGN, MixturePrior, PointPrior, Robust, ZellnerSiow
 from gpm.priors.models import BetaBinomial, ModelPrior, Uniform, default_model_prior
@@ -28,15 +31,38 @@ def prior_sensitivity(
     mapping names the columns. By default the model's own priors stand beside the usual others.
     `options` go to `model.fit`, and `attrs["mcse"]` has each column's largest Monte Carlo error.
     """
+    if not isinstance(model, Model):
+        raise ValueError(f"expected a gpm.Model, to fit again; got a {type(model).__name__}")
     named = _named(_usual(model) if priors is None else priors)
     models = {name: _with(model, alternative) for name, alternative in named.items()}
     rng = np.random.default_rng(random_seed)
-    tables = {
-        name: inclusion(each.fit(random_seed=rng, **options)) for name, each in models.items()
-    }
+    tables, said = {}, set[str]()
+    for name, each in models.items():
+        with _logging_under(name, said):
+            tables[name] = inclusion(each.fit(random_seed=rng, **options))
     table = pd.DataFrame({name: each["probability"] for name, each in tables.items()})
     table.attrs["mcse"] = {name: float(each["mcse"].max()) for name, each in tables.items()}
     return table.rename_axis(columns="prior")
+
+
+@contextmanager
+def _logging_under(name: str, said: set[str]) -> Iterator[None]:
+    """Put the prior's name before a fit's findings, and say a fixed line only once."""
+
+    def label(record: LogRecord) -> bool:
+        message = record.getMessage()
+        if record.args:
+            record.msg, record.args = "%s: %s", (name, message)
+            return True
+        fresh = message not in said
+        said.add(message)
+        return fresh
+
+    log.addFilter(label)
+    try:
+        yield
+    finally:
+        log.removeFilter(label)
 
 
 def _usual(model: Model) -> list[Alternative]:

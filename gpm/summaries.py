@@ -8,6 +8,7 @@ import xarray as xr
 
 from gpm import validate
 from gpm.arrays import Flags, Floats, Ints
+from gpm.design.terms import INTERCEPT
 from gpm.messages import listed
 from gpm.result import figures_of
 
@@ -19,13 +20,18 @@ def inclusion(idata: xr.DataTree) -> pd.DataFrame:
     """A row for each term: its probability, Monte Carlo error, prior and log Bayes factor.
 
     The Bayes factor is the posterior odds of inclusion over the prior odds. It is NaN for a term
-    about which the prior leaves no doubt, such as a forced one.
+    about which the prior leaves no doubt, such as a forced one. After pruning it is the value
+    nearest to no evidence that the skipped models allow.
     """
     figures = figures_of(idata)
     probability, prior = figures["inclusion"].values, idata["design/prior_inclusion"].to_numpy()
+    exclusion, bound = figures["exclusion"].values, float(figures.get("error_bound", 0))
+    skipped = bound / (1 - bound)  # relative to the models that were scored
     with np.errstate(divide="ignore", invalid="ignore"):
-        log_odds = np.log(probability) - np.log(figures["exclusion"].values)
-        log_bayes_factor = log_odds - np.log(prior) + np.log1p(-prior)
+        log_prior_odds = np.log(prior) - np.log1p(-prior)
+        least = np.log(probability) - np.log(exclusion + skipped) - log_prior_odds
+        most = np.log(probability + skipped) - np.log(exclusion) - log_prior_odds
+        log_bayes_factor = np.clip(0, least, most)
     columns = {
         "probability": probability,
         "mcse": figures["mcse"].values,
@@ -51,7 +57,7 @@ def coefficients(idata: xr.DataTree, prob: float = 0.9) -> pd.DataFrame:
     for start in range(0, len(drawn), step):
         block = drawn[start : start + step]
         table[1 + block] = _describe(beta.take(block, axis=-1), tail)
-    index = pd.Index(["Intercept", *idata["design/column"].to_numpy().tolist()], name="column")
+    index = pd.Index([INTERCEPT, *idata["design/column"].to_numpy().tolist()], name="column")
     return pd.DataFrame(table, index=index, columns=["mean", "sd", "lower", "upper"])
 
 

@@ -119,3 +119,10 @@ def test_a_file_past_the_limit(tmp_path, monkeypatch):
     monkeypatch.setattr("gpm.design.limits.MOST_CELLS", 10)
     with pytest.raises(ValueError, match="over the limit of 10"):
         read(tmp_path, TEXT)
+
+
+def test_a_mark_for_missing_values_may_be_padded(tmp_path):
+    table = read(tmp_path, "f ;x ;y\nNA ;NA ;1\na ;1234,5 ;2\nb ;-2 ;3\n", decimal=",")
+    assert_frame_equal(
+        table, pd.DataFrame({"f": [None, "a", "b"], "x": [None, 1234.5, -2], "y": [1, 2, 3]})
+    )

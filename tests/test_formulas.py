@@ -298,3 +298,29 @@ class TestNewData:
     def test_a_transform_that_cannot_be_reused_is_refused(self, data, term):
         with pytest.raises(ValueError, match="depends on the other rows"):
             from_formula(f"y ~ {term}", data).encode(data.head(2))
+
+    def test_dates_and_numbers_do_not_stand_in_for_each_other(self, data):
+        dated = data.assign(x=pd.Timestamp("2020") + pd.to_timedelta(data.x, unit="D"))
+        for train, new in (data, dated), (dated, data):
+            with pytest.raises(ValueError, match="'x' must hold dates or durations in both"):
+                from_formula("y ~ x + z", train).encode(new)
+
+
+def test_conditions_add_up_as_numbers(data):
+    design = from_formula("y ~ I((x > 2) + (z > 2)) + I((x > 2) - (z > 2))", data)
+    first, second = (data[name].gt(2).astype(int) for name in "xz")
+    assert_array_equal(design.rows.X, np.column_stack([first + second, first - second]))
+
+
+@pytest.mark.parametrize(
+    ("term", "message"), [("I(x^2)", r"a power is \*\*"), ("log(x, z)", "takes 1 argument")]
+)
+def test_habits_from_r_are_refused(data, term, message):
+    with pytest.raises(ValueError, match=message):
+        from_formula(f"y ~ {term}", data)
+
+
+@pytest.mark.parametrize("drop_missing", [False, True])
+def test_an_empty_column_is_named(data, drop_missing):
+    with pytest.raises(ValueError, match="every value of 'notes' is missing"):
+        from_formula("y ~ .", data.assign(notes=None), drop_missing=drop_missing)

@@ -42,3 +42,10 @@ def test_priors_that_print_alike_each_get_a_column():
 def test_anything_but_priors_is_refused(priors):
     with pytest.raises(ValueError, match="prior"):
         gpm.prior_sensitivity(gpm.Model("y ~ .", frame()), priors)
+
+
+def test_the_engine_is_named_once_and_a_warning_names_its_prior(caplog):
+    model = gpm.Model("y ~ a + b", frame(), max_size=1)
+    with caplog.at_level("INFO", "gpm"):
+        gpm.prior_sensitivity(model, {"one": gpm.BIC(), "two": gpm.Robust()})
+    assert [line.split()[0] for line in caplog.messages] == ["Enumerating", "one:", "two:"]

@@ -157,3 +157,22 @@ def test_summaries_of_wide_data_copy_neither_the_draws_nor_form_all_pairs():
 def test_bad_arguments_are_named(call, message):
     with pytest.raises(ValueError, match=message):
         call(crime("enumerate")[1])
+
+
+def test_pruning_never_overstates_the_evidence():
+    rng = np.random.default_rng(0)
+    X = rng.normal(size=(120, 22))
+    model = gpm.Model.from_arrays(X, 5 * X[:, 0] + X[:, 1] + rng.normal(size=120))
+    exact, pruned = (
+        gpm.inclusion(model.enumerate(tolerance=tolerance, draws=10)).log_bayes_factor
+        for tolerance in (0, 1e-3)
+    )
+    assert (pruned / exact).between(0, 1 + 1e-9).all()
+    assert pruned["x1"] > np.log(1e3) - 0.01
+    assert np.allclose(pruned[2:], exact[2:], atol=0.05)
+
+
+def test_a_predictor_named_intercept_has_a_row_of_its_own():
+    data = frame()[["y", "a"]].rename(columns={"a": "Intercept"})
+    for model in gpm.Model("y ~ .", data), gpm.Model.from_arrays(data[["Intercept"]], data.y):
+        assert list(gpm.coefficients(run(model, "enumerate")).index) == ["Intercept", "Intercept'"]

@@ -1,19 +1,21 @@
 """The last steps of building a design, which arrays, data frames and streams share."""
 
 from collections.abc import Callable, Sequence
-from functools import reduce
+from dataclasses import replace
+from functools import partial, reduce
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
 from gpm.arrays import Flags, Floats
+from gpm.design.aliases import Alias, encode_estimable, without_columns
 from gpm.design.columns import numeric
 from gpm.design.design import Design, Rows
 from gpm.design.rank import check_rank
 from gpm.design.statistics import Moments, project
 from gpm.design.terms import Terms
-from gpm.messages import listed
+from gpm.messages import listed, log
 
 _BLOCK_CELLS = 130_000
 """A block of rows this large stays in the processor's cache during its QR factorisation."""
@@ -63,6 +65,13 @@ def refuse_few_rows(n: int, forced_columns: int = 0, dropped: int = 0) -> None:
         )
 
 
+def refuse_overflow(moments: Moments) -> None:
+    if not (np.isfinite(moments.total_weight) and np.isfinite(moments.root).all()):
+        raise ValueError(
+            "some values or weights are so large that their sums overflow. Rescale them"
+        )
+
+
 def moments_of(rows: Rows) -> Moments:
     """Compressed moments, taken a block of rows at a time."""
     X, y, weights = rows.X, rows.y, rows.weights
@@ -82,13 +91,20 @@ def assemble(
     rows: Rows | None,
     encode: Callable[[Any], Floats],
     dropped: int,
+    aliases: Sequence[Alias] = (),
 ) -> Design:
     """Check that the regression can be fitted. This uses up `moments`."""
-    refuse_few_rows(moments.n, int(terms.forced_columns.sum()), dropped)
-    if not (np.isfinite(moments.total_weight) and np.isfinite(moments.root).all()):
-        raise ValueError(
-            "some values or weights are so large that their sums overflow. Rescale them"
+    if aliases:
+        idle = np.concatenate([alias.dropped for alias in aliases])
+        log.info(
+            "Dropped %s: the data has too few rows at some combinations of levels.",
+            listed(terms.columns[column] for column in idle),
         )
+        moments, terms = without_columns(moments, terms, idle)
+        rows = rows and replace(rows, X=np.delete(rows.X, idle, axis=1))
+        encode = partial(encode_estimable, encode, aliases)
+    refuse_few_rows(moments.n, int(terms.forced_columns.sum()), dropped)
+    refuse_overflow(moments)
     if not moments.root[-1].any():
         raise ValueError(f"the response {response!r} is constant")
     statistics = project(moments, terms, overwrite=True)

@@ -7,12 +7,14 @@ import numpy as np
 
 from gpm.arrays import Floats
 from gpm.design import assembly
+from gpm.design.aliases import Alias, find_aliases
 from gpm.design.columns import Columns, numeric, refuse_infinite
 from gpm.design.design import Rows
 from gpm.design.factors import Labels
 from gpm.design.layout import Layout
+from gpm.design.statistics import Moments
 from gpm.design.syntax import Formula, Term, name_of
-from gpm.design.terms import Terms
+from gpm.design.terms import Terms, column_names, distinct_names
 from gpm.messages import listed
 
 
@@ -30,7 +32,7 @@ def rows_of(formula: Formula, layout: Layout, columns: Columns, weights: Floats 
 
 
 def terms_of(formula: Formula, layout: Layout, always: Sequence[str], heredity: str) -> Terms:
-    names = _distinct([name_of(term) for term in formula.terms])
+    names = distinct_names([name_of(term) for term in formula.terms])
     forced = assembly.forced_flags(always, names)
     parents = _parents(formula.terms)
     for term in np.flatnonzero(forced):
@@ -42,7 +44,13 @@ def terms_of(formula: Formula, layout: Layout, always: Sequence[str], heredity: 
                 f"under {heredity} heredity the forced interaction {names[term]!r} needs "
                 f"{'one of ' * (heredity == 'weak')}its parts forced too: {listed(free)}"
             )
-    return Terms(names, _distinct(layout.names), layout.widths, parents, forced)
+    return Terms(names, column_names(layout.names), layout.widths, parents, forced)
+
+
+def aliases_of(formula: Formula, terms: Terms, moments: Moments, heredity: str) -> list[Alias]:
+    assembly.refuse_overflow(moments)
+    interactions = [place for place, term in enumerate(formula.terms) if len(term) > 1]
+    return find_aliases(moments, terms, interactions, heredity == "strong")
 
 
 def _parents(terms: Sequence[Term]) -> tuple[tuple[int, ...], ...]:
@@ -56,16 +64,3 @@ def _parents(terms: Sequence[Term]) -> tuple[tuple[int, ...], ...]:
         return tuple(sorted(number[part] for part in largest))
 
     return tuple(parents(term) if len(term) > 1 else () for term in terms)
-
-
-def _distinct(names: Sequence[str]) -> tuple[str, ...]:
-    """Mark a name that comes twice, as when a column is called "a:b" beside that interaction."""
-    taken, seen, distinct = set(names), set(), []
-    for name in names:
-        label = name
-        while name in seen and label in taken:
-            label += "'"
-        seen.add(name)
-        taken.add(label)
-        distinct.append(label)
-    return tuple(distinct)

@@ -14,6 +14,7 @@ from gpm.messages import listed
 
 _NUMBERS = ("integer", "floating", "mixed-integer-float", "decimal", "empty")
 _DATES = ("datetime64", "datetime", "date")
+_DURATIONS = ("timedelta64", "timedelta")
 _WITH_SEPARATORS = re.compile(r"[+-]?\d+([.,'’\s]\d+)+")
 _DAY = pd.Timedelta(days=1)
 
@@ -44,6 +45,8 @@ def refuse_repeated(names: Sequence[str]) -> None:
 
 def as_numbers(values: pd.Series, name: str) -> Floats | None:
     """Numbers as floats, dates as days since 1970 and durations as days. None for labels."""
+    if values.dtype == bool:
+        return None
     kind = pd.api.types.infer_dtype(values)
     if kind in _NUMBERS or values.isna().all():
         return values.astype(object if values.dtype.kind == "O" else "Float64").to_numpy(
@@ -53,7 +56,7 @@ def as_numbers(values: pd.Series, name: str) -> Floats | None:
         values = pd.to_datetime(values, utc=True) - pd.Timestamp(0, unit="s", tz="UTC")
     elif kind in ("string", "boolean", "categorical") or all(map(_is_label, values.dropna())):
         return None
-    elif kind not in ("timedelta64", "timedelta"):
+    elif kind not in _DURATIONS:
         raise ValueError(f"{name!r} holds {kind} values; expected numbers, dates or labels")
     return (pd.to_timedelta(values) / _DAY).to_numpy(float, na_value=np.nan)
 
@@ -71,6 +74,8 @@ class Columns:
     places: dict[str, int]
     labels: dict[str, pd.Series]
     """The text, boolean and categorical columns."""
+    times: frozenset[str]
+    """The columns of `matrix` that came as dates or durations."""
 
     @classmethod
     def of(cls, frame: pd.DataFrame, names: Sequence[str]) -> "Columns":
@@ -83,7 +88,7 @@ class Columns:
             raise ValueError(f"the data has no column {listed(absent)}")
         plain = wanted & np.array([dtype.kind in "iuf" for dtype in frame.dtypes], dtype=bool)
         matrix = frame.loc[:, plain].to_numpy(float, na_value=np.nan)
-        converted, labels = {}, {}
+        converted, labels, times = {}, {}, set()
         for name, values in frame.loc[:, wanted & ~plain].reset_index(drop=True).items():
             if (numbers := as_numbers(values, name)) is None:
                 labels[name] = (
@@ -91,12 +96,14 @@ class Columns:
                 )
             else:
                 converted[name] = numbers
+                if pd.api.types.infer_dtype(values) in (*_DATES, *_DURATIONS):
+                    times.add(name)
         if converted:
             matrix = np.column_stack([matrix, *converted.values()])
         places = {
             name: place for place, name in enumerate([*frame.columns[plain].tolist(), *converted])
         }
-        return cls(frame.index, matrix, places, labels)
+        return cls(frame.index, matrix, places, labels, frozenset(times))
 
     def __len__(self) -> int:
         return len(self.rows)
@@ -105,7 +112,7 @@ class Columns:
         labels = {
             name: values.iloc[rows].reset_index(drop=True) for name, values in self.labels.items()
         }
-        return Columns(self.rows[rows], self.matrix[rows], self.places, labels)
+        return Columns(self.rows[rows], self.matrix[rows], self.places, labels, self.times)
 
     def series(self, name: str) -> pd.Series:
         if name in self.labels:
@@ -123,6 +130,13 @@ class Columns:
         for values in self.labels.values():
             flags |= values.isna().to_numpy()
         return flags
+
+    def refuse_empty(self) -> None:
+        """Dropping incomplete rows is no cure for a column without any value."""
+        if len(self) and np.isnan(self.matrix[0]).any():
+            blank = np.isnan(self.matrix).all(axis=0)
+            if empty := [name for name, place in self.places.items() if blank[place]]:
+                raise ValueError(f"every value of {listed(empty)} is missing. Leave that out")
 
     def kept(self, drop_missing: bool, **beside: Floats | None) -> Flags:
         """The rows that miss no value, here or in the arrays `beside`. Others must be droppable."""

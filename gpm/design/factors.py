@@ -5,11 +5,12 @@ import re
 from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Any
 
 import numpy as np
 import pandas as pd
-from formulaic.transforms.contrasts import Contrasts, CustomContrasts, TreatmentContrasts
+from formulaic.transforms.contrasts import Contrasts, CustomContrasts
 
 from gpm.arrays import Floats, Ints
 from gpm.design import limits
@@ -34,24 +35,26 @@ class Labels:
         if np.ndim(self.values) != 1 or (self.levels is not None and np.ndim(self.levels) != 1):
             raise ValueError("a factor takes one column of values, and a list of levels")
 
+    @cached_property
     def counts(self) -> Counter[Any]:
         """How often each level occurs. A categorical column's levels are in its own order."""
-        return Counter(self.values.value_counts(sort=False).to_dict())
+        counts = self.values.value_counts(sort=False)
+        return Counter(dict(zip(counts.index.tolist(), counts.tolist(), strict=True)))
 
 
 def refuse_numbers_as_text(name: str, labels: Labels, rows: pd.Index) -> None:
     if labels.declared or labels.values.dtype.kind == "b":
         return
-    counts = labels.values.value_counts().iloc[: limits.MOST_LEVELS]
+    counts = dict(labels.counts.most_common(limits.MOST_LEVELS))
 
     def mostly(pattern: re.Pattern[str]) -> bool:
-        alike = np.array([bool(pattern.fullmatch(str(level))) for level in counts.index])
-        return bool(max(alike.mean(), np.average(alike, weights=counts)) >= 0.5)
+        alike = [count for level, count in counts.items() if pattern.fullmatch(str(level))]
+        return 2 * len(alike) >= len(counts) or 2 * sum(alike) >= sum(counts.values())
 
     escape = f"If it is a factor, write C({name}) in the formula"
     if mostly(_DATE):
         raise ValueError(
-            f"{name!r} has dates as text, such as {str(counts.index[0])!r}. "
+            f"{name!r} has dates as text, such as {str(next(iter(counts)))!r}. "
             f"Convert them to dates or, in a file, write them as 2024-12-31. {escape}"
         )
     if mostly(_NUMBER):
@@ -92,8 +95,10 @@ def contrasts_of(name: str, contrasts: Any, levels: list[Any]) -> tuple[Floats, 
     """The value of each column at each level, and the columns' names."""
     if len(levels) == 1:
         return np.zeros((1, 1)), [name]
+    if contrasts is None:  # formulaic would give the same, through a data frame for each factor
+        names = [f"{name}[T.{level_name(level)}]" for level in levels[1:]]
+        return np.eye(len(levels))[:, 1:], names
     try:
-        contrasts = TreatmentContrasts if contrasts is None else contrasts
         contrasts = contrasts() if inspect.isclass(contrasts) else contrasts
         if not isinstance(contrasts, Contrasts):
             contrasts = CustomContrasts(contrasts)
@@ -109,7 +114,9 @@ def codes_of(name: str, values: pd.Series, levels: Sequence[str], rows: pd.Index
     """The number of each value's level."""
     places = {level: place for place, level in enumerate(levels)}
     seen, distinct = pd.factorize(values, use_na_sentinel=False)
-    codes = np.array([places.get(level_name(value), -1) for value in distinct], dtype=int)[seen]
+    codes = np.array([places.get(level_name(value), -1) for value in distinct.tolist()], dtype=int)[
+        seen
+    ]
     if (codes < 0).any():
         row = int(codes.argmin())
         raise ValueError(

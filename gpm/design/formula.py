@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 from gpm.design import assembly, limits
-from gpm.design.binding import rows_of, terms_of
+from gpm.design.binding import aliases_of, rows_of, terms_of
 from gpm.design.columns import Columns, as_frame
 from gpm.design.design import Design
 from gpm.design.layout import Layout, arrange, learn
@@ -37,6 +37,7 @@ def from_formula(
     columns = Columns.of(frame, [*inputs_of([parsed.response, *parsed.predictors]), *reserved])
     if weights is not None and not reserved:
         weights = assembly.row_values("weights", weights, columns.rows)
+    columns.refuse_empty()
     kept = columns.kept(drop_missing, weights=None if reserved else weights)
     columns, dropped = columns.where(kept), int((~kept).sum())
     if weights is not None:
@@ -49,7 +50,10 @@ def from_formula(
     rows = rows_of(parsed, layout, columns, weights)
     _mention_counters(parsed, columns)
     moments = assembly.moments_of(rows)
-    return assembly.assemble(parsed.response.name, terms, moments, rows, layout.encode, dropped)
+    aliases = aliases_of(parsed, terms, moments, heredity)
+    return assembly.assemble(
+        parsed.response.name, terms, moments, rows, layout.encode, dropped, aliases
+    )
 
 
 def _layout(formula: Formula, columns: Columns, heredity: str) -> Layout:
@@ -59,7 +63,7 @@ def _layout(formula: Formula, columns: Columns, heredity: str) -> Layout:
         for variable, part in parts.items()
         if not variable.is_rowwise(columns, part.state)
     ]
-    return Layout(arrange(formula.terms, parts, heredity == "strong"), unrepeatable)
+    return Layout(arrange(formula.terms, parts, heredity == "strong"), columns.times, unrepeatable)
 
 
 def _mention_counters(formula: Formula, columns: Columns) -> None:

@@ -73,7 +73,7 @@ def learn(variable: Variable, sample: Columns, counts: Counter[Any] | None = Non
     values = variable.evaluate(sample, state)
     if isinstance(values, Labels):
         factors.refuse_numbers_as_text(name, values, sample.rows)
-        levels = factors.levels_of(name, values, values.counts() if counts is None else counts)
+        levels = factors.levels_of(name, values, values.counts if counts is None else counts)
         coding, names = factors.contrasts_of(name, values.contrasts, levels)
         return Factor(variable, state, names, [*map(factors.level_name, levels)], coding)
     width = values.shape[1]
@@ -88,6 +88,8 @@ def learn(variable: Variable, sample: Columns, counts: Counter[Any] | None = Non
 @dataclass(frozen=True, eq=False)
 class Layout:
     terms: Sequence[Sequence[Product]]
+    times: frozenset[str]
+    """The columns that were dates or durations in the training data."""
     unrepeatable: Sequence[str] = ()
     """The variables whose value in one row depends on the other rows."""
 
@@ -135,11 +137,17 @@ class Layout:
                 "depends on the other rows. Use center() or scale(), or add it as a column"
             )
         variables = (part.variable for term in self.terms for parts in term for part in parts)
-        columns = Columns.of(as_frame(data), inputs_of(variables))
+        inputs = inputs_of(variables)
+        columns = Columns.of(as_frame(data), inputs)
         limits.refuse_oversized(len(columns), len(self.names))
         complete = ~columns.incomplete()
         X = np.full((len(columns), len(self.names)), np.nan)
         if complete.any():
+            if changed := sorted((self.times ^ columns.times).intersection(inputs)):
+                raise ValueError(
+                    f"{listed(changed)} must hold dates or durations in both the training data "
+                    "and the new data, or in neither"
+                )
             X[complete] = self.matrix(columns.where(complete))
         return X
 

@@ -12,7 +12,7 @@ from gpm.arrays import Floats
 from gpm.design import assembly, limits
 from gpm.design.columns import Columns, as_frame, refuse_infinite, refuse_repeated
 from gpm.design.design import Design, Rows
-from gpm.design.terms import Terms
+from gpm.design.terms import Terms, column_names
 
 
 def from_arrays(
@@ -43,6 +43,7 @@ def from_arrays(
     )
     if y is None:
         raise ValueError("y must have one value for each row; got None")
+    columns.refuse_empty()
     kept = columns.kept(drop_missing, y=y, weights=weights)
     columns, dropped = columns.where(kept), int((~kept).sum())
     assembly.refuse_few_rows(len(columns), dropped=dropped)
@@ -52,7 +53,9 @@ def from_arrays(
     refuse_infinite(rows.X, labels, columns.rows)
     refuse_infinite(rows.y[:, None], [response], columns.rows)
     p, forced = len(labels), assembly.forced_flags(always, labels)
-    terms = Terms(tuple(labels), tuple(labels), np.ones(p, dtype=np.int64), ((),) * p, forced)
+    terms = Terms(
+        tuple(labels), column_names(labels), np.ones(p, dtype=np.int64), ((),) * p, forced
+    )
     encode = partial(_encode, labels, own if _is_named(X) else labels)
     return assembly.assemble(response, terms, assembly.moments_of(rows), rows, encode, dropped)
 

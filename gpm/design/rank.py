@@ -1,6 +1,5 @@
 """Finding the columns that depend on others, and those that fit the response perfectly."""
 
-import math
 import os
 import warnings
 from collections.abc import Sequence
@@ -9,12 +8,11 @@ import numpy as np
 from scipy.linalg import qr_multiply, solve_triangular
 
 from gpm.arrays import Flags, Floats, Ints
-from gpm.design.statistics import DEPENDENT, Statistics
+from gpm.design.statistics import NEGLIGIBLE, Statistics
 from gpm.messages import listed
 
 PERFECT = 1e-20
 """A fit is perfect if it leaves less than this share of the response's sum of squares."""
-_NEGLIGIBLE = math.sqrt(DEPENDENT)
 _GROUPS_SHOWN = 5
 
 type Findings = tuple[list[Ints], Ints]
@@ -43,7 +41,8 @@ def check_rank(statistics: Statistics, names: Sequence[str]) -> None:
         findings.append(f"so are {len(groups) - _GROUPS_SHOWN:,} more sets")
     if not live.all():
         cause = "constant" + " or a combination of forced columns" * (statistics.k0 > 1)
-        findings.insert(0, f"{listed(labels[~live])} is {cause}")
+        verb = "is" if (~live).sum() == 1 else "are each"
+        findings.insert(0, f"{listed(labels[~live])} {verb} {cause}")
     if findings:
         warnings.warn(
             f"{'; '.join(findings)}. Models that hold such columns together get probability zero",
@@ -55,7 +54,7 @@ def check_rank(statistics: Statistics, names: Sequence[str]) -> None:
 def _combinations(statistics: Statistics, live: Ints) -> Findings:
     columns, response = statistics.columns[live].T, statistics.response
     along, triangle, order = qr_multiply(columns, response, pivoting=True)
-    rank = int((np.abs(np.diag(triangle)) > _NEGLIGIBLE).sum())
+    rank = int((np.abs(np.diag(triangle)) > NEGLIGIBLE).sum())
     basis, dependent = order[:rank], order[rank:]
     targets = np.column_stack([triangle[:rank, rank:], along[:rank]])
     *slopes, fit = solve_triangular(triangle[:rank, :rank], targets).T
@@ -69,14 +68,14 @@ def _combinations(statistics: Statistics, live: Ints) -> Findings:
 
 
 def _matters(slopes: Floats) -> Flags:
-    return np.abs(slopes) > 10 * _NEGLIGIBLE
+    return np.abs(slopes) > 10 * NEGLIGIBLE
 
 
 def _pairs(statistics: Statistics, live: Ints) -> Findings:
     """Columns that are multiples of each other have the same projections, up to their sign."""
     columns, response = statistics.columns, statistics.response
     directions = np.random.default_rng(0).standard_normal((len(response), 4))
-    keys = np.round(np.abs(columns @ directions)[live] / (_NEGLIGIBLE / 10))
+    keys = np.round(np.abs(columns @ directions)[live] / (NEGLIGIBLE / 10))
     _, kind, counts = np.unique(keys, axis=0, return_inverse=True, return_counts=True)
     repeated = np.flatnonzero(counts[kind] > 1)
     repeated = repeated[np.argsort(kind[repeated], kind="stable")]

@@ -13,6 +13,8 @@ from gpm.messages import listed
 
 DEPENDENT = 1e-12
 """A column depends on others if they leave less than this share of its sum of squares."""
+NEGLIGIBLE = math.sqrt(DEPENDENT)
+"""The same, as a share of its length."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -118,12 +120,12 @@ def project(moments: Moments, terms: Terms, *, overwrite: bool = False) -> Stati
     basis, triangle = np.linalg.qr(moments.root[forced].T)
     _refuse_dependent_forced(triangle, terms)
     rest = moments.root if overwrite and not forced.any() else moments.root[~forced]
-    centred_lengths = lengths = _lengths(rest)
+    centred_lengths = lengths = lengths_of(rest)
     along = rest @ basis
     if forced.any():
         rest -= along @ basis.T
-        lengths = _lengths(rest)
-    redundant = lengths <= math.sqrt(DEPENDENT) * centred_lengths
+        lengths = lengths_of(rest)
+    redundant = lengths <= NEGLIGIBLE * centred_lengths
     redundant[-1] = lengths[-1] <= DEPENDENT * centred_lengths[-1]
     if redundant[-1]:
         raise ValueError("the intercept and the forced terms leave nothing of the response")
@@ -147,7 +149,7 @@ def project(moments: Moments, terms: Terms, *, overwrite: bool = False) -> Stati
     )
 
 
-def _lengths(rows: Floats) -> Floats:
+def lengths_of(rows: Floats) -> Floats:
     """Euclidean lengths, safe for entries whose squares would overflow or vanish."""
     lengths = np.sqrt(np.einsum("ij,ij->i", rows, rows))
     extreme = ~((lengths > 1e-140) & (lengths < 1e140))
@@ -156,7 +158,7 @@ def _lengths(rows: Floats) -> Floats:
 
 
 def _refuse_dependent_forced(triangle: Floats, terms: Terms) -> None:
-    weak = np.abs(np.diag(triangle)) <= math.sqrt(DEPENDENT) * _lengths(triangle.T)
+    weak = np.abs(np.diag(triangle)) <= NEGLIGIBLE * lengths_of(triangle.T)
     if weak.any():
         names = np.array(terms.columns)[terms.forced_columns][weak]
         raise ValueError(

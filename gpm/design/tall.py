@@ -7,7 +7,7 @@ from typing import Any
 import pandas as pd
 
 from gpm.design import assembly, factors, limits
-from gpm.design.binding import rows_of, terms_of
+from gpm.design.binding import aliases_of, rows_of, terms_of
 from gpm.design.columns import Columns, as_frame
 from gpm.design.design import Design
 from gpm.design.factors import Labels
@@ -42,7 +42,7 @@ def from_source(
     _refuse_whole_data_transforms(variables, sample)
     counts = _count_levels(source, parsed.predictors, sample, names if drop_missing else None)
     parts = {one: learn(one, sample, counts.get(one)) for one in parsed.predictors}
-    layout = Layout(arrange(parsed.terms, parts, heredity == "strong"))
+    layout = Layout(arrange(parsed.terms, parts, heredity == "strong"), sample.times)
     width = int(layout.widths.sum())
     _refuse_wide(width)
     terms = terms_of(parsed, layout, always, heredity)
@@ -58,7 +58,10 @@ def from_source(
 
     moments, dropped = source.fold(names, len(names) + width, summarize, _merge_summaries)
     assert moments is not None
-    return assembly.assemble(parsed.response.name, terms, moments, None, layout.encode, dropped)
+    aliases = aliases_of(parsed, terms, moments, heredity)
+    return assembly.assemble(
+        parsed.response.name, terms, moments, None, layout.encode, dropped, aliases
+    )
 
 
 def _refuse_wide(width: int) -> None:
@@ -111,7 +114,7 @@ def _counts(variable: Variable, columns: Columns) -> Counter[Any]:
         raise ValueError(
             f"{variable.name!r} has labels in one part of the data, numbers in another"
         )
-    return labels.counts()
+    return labels.counts
 
 
 def _merge_counts(first: Counts, second: Counts) -> Counts:

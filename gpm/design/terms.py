@@ -1,11 +1,14 @@
 """The terms of a regression: the units that enter and leave a model."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
 
 from gpm.arrays import Flags, Ints
+
+INTERCEPT = "Intercept"
 
 
 @dataclass(frozen=True, eq=False)
@@ -47,3 +50,21 @@ class Terms:
             return () if met else free
 
         return tuple(needs(self.parents[term]) for term in np.flatnonzero(~self.forced))
+
+
+def distinct_names(names: Sequence[str]) -> tuple[str, ...]:
+    """Mark a name that comes twice, as when a column is called "a:b" beside that interaction."""
+    taken, seen, distinct = set(names), set(), []
+    for name in names:
+        label = name
+        while name in seen and label in taken:
+            label += "'"
+        seen.add(name)
+        taken.add(label)
+        distinct.append(label)
+    return tuple(distinct)
+
+
+def column_names(names: Sequence[str]) -> tuple[str, ...]:
+    """Distinct names, none of which is the intercept's."""
+    return distinct_names([INTERCEPT, *names])[1:]

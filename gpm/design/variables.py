@@ -153,6 +153,14 @@ class _Resolver(ast.NodeTransformer):
             return self.column(ast.unparse(node))
         return node if ast.unparse(node.value) in ("np", "contr") else self.generic_visit(node)
 
+    def visit_BinOp(self, node: ast.BinOp) -> ast.AST:
+        if isinstance(node.op, ast.BitXor):
+            raise ValueError("inside a function's brackets, a power is ** and not ^, as in I(x**2)")
+        if isinstance(node.op, ast.Add | ast.Sub):
+            # NumPy takes True + True for True. Times one, booleans are numbers.
+            node.left = ast.BinOp(node.left, ast.Mult(), ast.Constant(1))
+        return self.generic_visit(node)
+
     def visit_Call(self, node: ast.Call) -> ast.AST:
         match node:
             case ast.Call(ast.Name("Q"), [ast.Constant(str(name))]):
@@ -170,6 +178,9 @@ def _check_call(function: str, call: ast.Call) -> None:
     if function not in _FUNCTIONS:
         known = ", ".join(sorted(name for name in _FUNCTIONS if callable(_FUNCTIONS[name])))
         raise ValueError(f"formulas have no function {function!r}. They have np.*, {known}")
+    if isinstance(ufunc := _FUNCTIONS[function], np.ufunc) and len(call.args) > ufunc.nin:
+        # NumPy would take the next argument as the place for its output.
+        raise ValueError(f"{function}() takes {ufunc.nin} argument; got {ast.unparse(call)}")
     if function in _BASES:
         named = [keyword.value for keyword in call.keywords if keyword.arg in ("df", "degree")]
         for size in (*call.args[1:2], *named):
