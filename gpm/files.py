@@ -90,7 +90,10 @@ def _is_parquet(path: Path) -> bool:
 
 def _read_parquet(path: Path) -> pd.DataFrame:
     limits.refuse_oversized(*ParquetSource(path).shape)
-    return pd.read_parquet(path.resolve())
+    table = pd.read_parquet(path.resolve())
+    if table.index.names == [None] and not table.index.equals(pd.RangeIndex(len(table))):
+        table.index.name = "row"  # as for the labels in a text file
+    return table
 
 
 def _open_text(path: Path, encoding: str) -> IO[str]:

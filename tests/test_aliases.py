@@ -63,3 +63,10 @@ def test_streamed_data_keeps_the_same_columns(data, tmp_path):
     assert len(held.design.terms.columns) == 15
     assert streamed.design.terms.columns == held.design.terms.columns
     assert_allclose(streamed.design.encode(data), held.design.rows.X)
+
+
+def test_an_interaction_that_adds_nothing_is_warned_of(data):
+    data = data.assign(b=data.f == "b", g=data.g.where(data.f == "a", "u"))
+    with pytest.warns(UserWarning, match="constant"):
+        model = gpm.Model("y ~ b * g", data)
+    assert gpm.inclusion(model.enumerate(draws=10)).probability["b:g"] == 0

@@ -122,3 +122,11 @@ def test_a_mistake_is_one_line_before_any_fitting(fit, line, message):
     assert (status, out, err.count("\n")) == (1, "", 1)
     assert message in err
     assert {path: path.read_bytes() for path in Path().iterdir()} == before
+
+
+@pytest.mark.parametrize(("first", "named"), [(0, 3), (100, 102)])
+def test_a_parquet_file_keeps_its_own_row_labels(tmp_path, capsys, first, named):
+    rows = pd.RangeIndex(first, first + 4)
+    pd.DataFrame({"x": [1, 2, None, 3], "y": [3, 1, 4, 1]}, rows).to_parquet(tmp_path / "a.parquet")
+    assert main(["fit", str(tmp_path / "a.parquet"), "--response", "y"]) == 1
+    assert f"row {named} has a missing value" in capsys.readouterr().err

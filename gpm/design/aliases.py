@@ -10,7 +10,7 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
-from scipy.linalg import lstsq, orth, qr
+from scipy.linalg import orth, pinv, qr
 
 from gpm.arrays import Flags, Floats, Ints
 from gpm.design.statistics import DEPENDENT, NEGLIGIBLE, Moments, lengths_of
@@ -58,17 +58,19 @@ def _ancestors(terms: Terms, term: int) -> set[int]:
 def _alias(term: str, moments: Moments, places: Ints, width: int) -> Alias | None:
     """The term has the last `width` of `places`. One that adds nothing at all is left whole."""
     lengths = lengths_of(moments.root[places])
-    lengths[lengths == 0] = 1
+    varying, drop = lengths > 0, np.arange(len(places)) >= len(places) - width
+    lengths[~varying] = 1
     columns = moments.root[places].T / lengths
-    basis, own = orth(columns[:, :-width], NEGLIGIBLE), columns[:, -width:]
+    candidates = np.flatnonzero(drop & varying)
+    basis, own = orth(columns[:, ~drop], NEGLIGIBLE), columns[:, candidates]
     # The slope settles ties for the earlier column, where rounding would settle them by chance.
-    own = (own - basis @ (basis.T @ own)) * np.linspace(1, 0.99, width)
+    own = (own - basis @ (basis.T @ own)) * np.linspace(1, 0.99, len(candidates))
     triangle, order = qr(own, mode="r", pivoting=True)
     rank = int((np.abs(np.diag(triangle)) > NEGLIGIBLE).sum())
     if rank in (0, width):
         return None
-    drop = np.isin(np.arange(-len(places), 0), order[rank:] - width)
-    slopes = lstsq(columns[:, ~drop], columns[:, drop], cond=DEPENDENT)[0]
+    drop[candidates[order[:rank]]] = False
+    slopes = pinv(columns[:, ~drop], rtol=DEPENDENT) @ columns[:, drop]
     slopes *= lengths[drop] / lengths[~drop, None]
     sources, dropped = places[~drop], places[drop]
     intercepts = moments.means[dropped] - moments.means[sources] @ slopes

@@ -171,7 +171,7 @@ def stray_text(values: pd.Series, rows: pd.Index) -> str:
     """Say which value keeps a column from being numeric, and what may be done."""
     stray = pd.to_numeric(values.astype(object), errors="coerce").isna() & values.notna()
     if not stray.any():
-        return "its numbers are stored as labels. Convert it to numbers"
+        return "its numbers are stored as labels. Convert it, or check a file's decimal option"
     row = int(stray.to_numpy().argmax())
     text = str(values.iloc[row])
     if _WITH_SEPARATORS.fullmatch(text):
