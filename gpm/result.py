@@ -10,6 +10,7 @@ import xarray as xr
 from gpm import validate
 from gpm.arrays import Floats, Indicators
 from gpm.design.design import Design
+from gpm.design.terms import Terms
 
 if TYPE_CHECKING:
     from gpm.draws import Draws
@@ -64,28 +65,21 @@ def assemble(
 ) -> xr.DataTree:
     """Label the arrays. `group` is "exact" or "sampled", and gets the figures and the extras."""
     terms, each = design.terms, ("chain", "draw")
-    labels = {"term": list(terms.names), "column": list(terms.columns)}
     steps = dict(zip(each, map(np.arange, draws.sigma.shape), strict=True))
-    sizes = {"size": np.arange(len(prior.size_probability))}
-
     constant = design.statistics.log_null_marginal - np.nan_to_num(prior.log_total)
-
-    def over_terms(values: np.ndarray, forced: float) -> np.ndarray:
-        return with_forced(values, terms.forced, forced)
-
     groups = {
         "/": xr.Dataset(
             attrs={"gpm_format": FORMAT_VERSION, "gpm_version": version("pymc-gpm"), **attrs}
         ),
         "posterior": xr.Dataset(
             {
-                "gamma": ((*each, "term"), over_terms(draws.gamma, 1)),
+                "gamma": ((*each, "term"), with_forced(draws.gamma, terms.forced, 1)),
                 "beta": ((*each, "column"), draws.beta),
                 "intercept": (each, draws.intercept),
                 "sigma": (each, draws.sigma),
                 "g": (each, draws.g),
             },
-            coords=steps | labels,
+            coords=steps | _labels(terms),
         ),
         "sample_stats": xr.Dataset(
             {
@@ -94,32 +88,48 @@ def assemble(
             },
             coords=steps,
         ),
-        "design": xr.Dataset(
-            {
-                "forced": ("term", terms.forced.astype(np.int8)),
-                "term_of_column": ("column", terms.term_of_column),
-                "prior_inclusion": ("term", over_terms(prior.inclusion, 1)),
-                "prior_size_probability": ("size", prior.size_probability),
-            },
-            coords=labels | sizes,
-        ),
-        group: xr.Dataset(
-            {
-                "inclusion": ("term", over_terms(figures.inclusion, 1)),
-                "exclusion": ("term", over_terms(figures.exclusion, 0)),
-                "mcse": ("term", over_terms(figures.mcse, 0)),
-                "size_probability": ("size", figures.size_probability),
-                "median_gamma": ("term", over_terms(median, 1)),
-                "top_gamma": (("rank", "term"), over_terms(figures.top_gamma, 1)),
-                "top_probability": ("rank", figures.top_probability),
-            },
-            coords={"term": labels["term"], "rank": 1 + np.arange(len(figures.top_gamma)), **sizes},
-        ).assign(extras.data_vars),
+        "design": _design_group(terms, prior),
+        group: _figures_group(terms, figures, median).assign(extras.data_vars),
     }
     if design.rows is not None:
         observed = {"y": ("row", design.rows.y)}
         groups["observed_data"] = xr.Dataset(observed, {"row": np.arange(len(design.rows.y))})
     return xr.DataTree.from_dict(groups)
+
+
+def _labels(terms: Terms) -> dict[str, list[str]]:
+    return {"term": list(terms.names), "column": list(terms.columns)}
+
+
+def _design_group(terms: Terms, prior: "PriorSummary") -> xr.Dataset:
+    return xr.Dataset(
+        {
+            "forced": ("term", terms.forced.astype(np.int8)),
+            "term_of_column": ("column", terms.term_of_column),
+            "prior_inclusion": ("term", with_forced(prior.inclusion, terms.forced, 1)),
+            "prior_size_probability": ("size", prior.size_probability),
+        },
+        coords={**_labels(terms), "size": np.arange(len(prior.size_probability))},
+    )
+
+
+def _figures_group(terms: Terms, figures: Figures, median: Indicators) -> xr.Dataset:
+    return xr.Dataset(
+        {
+            "inclusion": ("term", with_forced(figures.inclusion, terms.forced, 1)),
+            "exclusion": ("term", with_forced(figures.exclusion, terms.forced, 0)),
+            "mcse": ("term", with_forced(figures.mcse, terms.forced, 0)),
+            "size_probability": ("size", figures.size_probability),
+            "median_gamma": ("term", with_forced(median, terms.forced, 1)),
+            "top_gamma": (("rank", "term"), with_forced(figures.top_gamma, terms.forced, 1)),
+            "top_probability": ("rank", figures.top_probability),
+        },
+        coords={
+            "term": list(terms.names),
+            "rank": 1 + np.arange(len(figures.top_gamma)),
+            "size": np.arange(len(figures.size_probability)),
+        },
+    )
 
 
 def with_forced(values: np.ndarray, forced: np.ndarray, fill: float) -> np.ndarray:

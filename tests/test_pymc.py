@@ -209,3 +209,11 @@ def test_a_wide_factor_lowers_the_default_sweeps():
     data = pd.DataFrame(np.random.default_rng(0).standard_normal((900, 2)), columns=["y", "a"])
     built = gpm.Model("y ~ .", data.assign(f=[f"l{i % 150}" for i in range(900)])).to_pymc()
     assert gpm.ModelSpaceStep([built["gamma"]], model=built).sweeps == 1
+
+
+def test_draws_of_another_prior_on_models_are_refused():
+    with mixed_model().to_pymc():
+        raw = pm.sample(**SHORT)
+    for other in ({"model_prior": gpm.Bernoulli(0.2)}, {"heredity": "weak"}, {"max_size": 7}):
+        with pytest.raises(ValueError, match="another prior on models"):
+            mixed_model(**other).complete(raw)

@@ -39,6 +39,7 @@ def Indicators(name: str, model: _Selection, probability: Any = None) -> Any:
     log_in, log_out = space.log_odds, np.zeros(space.n_terms)
     if probability is None:
         log_sizes = space.log_size_weights - np.nan_to_num(model.prior_summary.log_total)
+        pm.Data(Names.of(full_name).prior, space.signature)
     else:
         each = pt.broadcast_to(pt.as_tensor(probability).astype("float64"), (space.n_terms,))
         log_in, log_out, log_sizes = pt.log(each), pt.log1p(-each), np.zeros(space.max_size + 1)

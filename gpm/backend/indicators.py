@@ -17,13 +17,9 @@ _MOST_TRIES = 100_000
 
 def structure_of(space: ModelSpace) -> tuple[Ints, Ints, Ints]:
     """Heredity as arrays: the child and the parent of each tie, and the parents each term needs."""
-    counts = np.array([len(parents) for parents in space.parents])
+    counts = [len(parents) for parents in space.parents]
     parents = np.array([parent for each in space.parents for parent in each], dtype=np.int64)
-    return (
-        np.repeat(np.arange(len(counts)), counts),
-        parents,
-        counts.clip(max=1) if space.weak else counts,
-    )
+    return np.repeat(np.arange(len(counts)), counts), parents, space.parents_needed
 
 
 def space_of(

@@ -82,12 +82,7 @@ class ModelSpaceStep(BlockedStep):
             "ignore", "invalid value encountered in scalar divide", module=r"arviz_stats\."
         )
         self._names = Names.of(gamma.name)
-        dtypes: dict[str, Any] = {
-            self._names.log_sums: np.dtype((np.float32, conditionals.slice_shape(space.n_terms))),
-            self._names.slice_number: np.int8,
-            self._names.log_bayes_factor: np.float64,
-            self._names.inflation: np.float64,
-        }
+        dtypes = _stat_types(self._names, space.n_terms)
         self.stats_dtypes = [dtypes]
         self.stats_dtypes_shapes = {name: (dtype, ()) for name, dtype in dtypes.items()}
 
@@ -117,6 +112,15 @@ class ModelSpaceStep(BlockedStep):
             self._names.inflation: self._walker.inflation,
         }
         return point | {name: gamma}, [stats]
+
+
+def _stat_types(names: Names, p: int) -> dict[str, Any]:
+    return {
+        names.log_sums: np.dtype((np.float32, conditionals.slice_shape(p))),
+        names.slice_number: np.int8,
+        names.log_bayes_factor: np.float64,
+        names.inflation: np.float64,
+    }
 
 
 def _checked(response: Floats, log_in: Floats, log_out: Floats) -> tuple[Floats, Floats]:

@@ -61,6 +61,16 @@ class ModelSpace:
         sizes, allowed = np.arange(self.max_size + 1), self.allowed_sizes
         return allowed[np.searchsorted(allowed, sizes)] - sizes
 
+    @property
+    def signature(self) -> Floats:
+        """Numbers that tell apart the priors, size limits and heredities of one set of terms."""
+        return np.concatenate([self.log_size_weights, self.log_odds, self.parents_needed])
+
+    @property
+    def parents_needed(self) -> Ints:
+        counts = np.array([len(parents) for parents in self.parents])
+        return counts.clip(max=1) if self.weak else counts
+
     @cached_property
     def dependents(self) -> list[int]:
         """The terms that have parents."""

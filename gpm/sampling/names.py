@@ -6,6 +6,8 @@ from typing import NamedTuple, Self
 class Names(NamedTuple):
     """Each starts with the name of the indicators, so that a model may hold several vectors."""
 
+    prior: str
+    """`ModelSpace.signature`, unless the user has replaced that prior."""
     has_own_prior: str
     has_offset: str
     offset: str

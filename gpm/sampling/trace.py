@@ -3,6 +3,7 @@
 import numpy as np
 import xarray as xr
 
+from gpm.arrays import Floats
 from gpm.design.design import Design
 from gpm.design.statistics import DEPENDENT
 from gpm.draws import Draws, draw_parameters
@@ -38,6 +39,14 @@ def _indicators_of(raw: xr.DataTree, var_name: str, terms: tuple[str, ...]) -> x
     return indicators
 
 
+def _require_same_prior(sampled: Floats, own: Floats) -> None:
+    if sampled.shape != own.shape or not np.allclose(sampled, own):
+        raise ValueError(
+            "these draws come from another prior on models, size limit or heredity. "
+            "Complete them with the model that was sampled"
+        )
+
+
 class Trace:
     def __init__(self, raw: xr.DataTree, var_name: str, design: Design, problem: Problem) -> None:
         self.raw, self.var_name, self.design, self.problem = raw, var_name, design, problem
@@ -52,6 +61,8 @@ class Trace:
         )
         if self.stats and not all(self.stats[dim].equals(indicators[dim]) for dim in _STEPS):
             raise ValueError("posterior and sample_stats hold different draws; slice both alike")
+        if self.names.prior in marks:
+            _require_same_prior(marks[self.names.prior].values, problem.space.signature)
         self.has_offset = self.names.has_offset in marks
         self.has_own_prior = self.names.has_own_prior in marks
 
@@ -120,8 +131,8 @@ class Trace:
         if len(barred) and not self.has_own_prior:
             raise ValueError(
                 f"the draws hold models of {barred[0]} terms, which the prior on models rules out. "
-                "Either they come from another prior, or the sampler found no model of an allowed "
-                "size with independent columns and a residual degree of freedom"
+                "The sampler found none of an allowed size with independent columns and a residual "
+                "degree of freedom"
             )
 
     def _check_inflation(self) -> None:
