@@ -184,3 +184,12 @@ def test_a_prior_that_allows_only_singular_models_is_refused():
         model = mixed_model("y ~ a + twin + c", model_prior=gpm.SizePrior([0, 0, 0, 1]))
     with pytest.raises(ValueError, match="models of 2 terms, which the prior on models rules out"):
         model.sample(random_seed=0, **QUICK)
+
+
+def test_nearly_saturated_models_are_sampled_without_bias():
+    """A swap's weights span many more digits here than a float holds."""
+    rng = np.random.default_rng(0)
+    X, y = rng.standard_normal((6, 14)), rng.standard_normal(6)
+    model = gpm.Model.from_arrays(X, y, prior=gpm.HyperGN(), model_prior=gpm.Uniform())
+    idata = model.sample(random_seed=0, **QUICK | {"draws": 1000, "sweeps": 512})
+    assert z_scores(idata, gpm.reference.posterior(model).inclusion).abs().max() < 4.5

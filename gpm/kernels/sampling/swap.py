@@ -47,7 +47,11 @@ def swaps(
             change = proposed + window.log_odds[new] - fit.values[1] - window.log_odds[old]
             new_weight = work.weights[column]
             forward = new_weight / others * width_of(window, old) * new_k
-            reverse = old_weight / (others - new_weight + old_weight) * width_of(window, new) * k
+            rest = others - new_weight
+            if rest < 1e-6 * others:  # The subtraction has lost the small weights.
+                work.weights[column] = 0.0
+                rest = _total_weight(work, window.size[1])
+            reverse = old_weight / (rest + old_weight) * width_of(window, new) * k
             wanted = uniform(work.stream) * forward < math.exp(change) * reverse
             if (
                 (change > 1e-6 if greedy else wanted)
@@ -89,19 +93,25 @@ def _weigh(target: Target, window: Window, fit: Fit, work: Work, needs: Needs) -
 
 
 @inlined
+def _total_weight(work: Work, columns: int) -> float:
+    sums = splat(0.0)
+    for at in range(0, columns, LANES):
+        sums += load(work.weights, at)
+    return total(sums)
+
+
+@inlined
 def _pick(work: Work, columns: int) -> tuple[int, float]:
     """A column drawn by weight, or −1 if none has any, and the total weight."""
-    weights, sums = work.weights, splat(0.0)
-    for at in range(0, columns, LANES):
-        sums += load(weights, at)
-    mark = uniform(work.stream) * total(sums)
+    weights, whole = work.weights, _total_weight(work, columns)
+    mark = uniform(work.stream) * whole
     for at in range(0, columns, LANES):
         mass = total(load(weights, at))
         if mark < mass:
             for column in range(at, at + LANES):
                 mark -= weights[np.uint64(column)]
                 if mark < 0:
-                    return column, total(sums)
+                    return column, whole
             break
         mark -= mass
     return -1, 0.0
