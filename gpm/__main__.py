@@ -1,6 +1,6 @@
 """`python -m gpm`."""
 
-from gpm.cli import main
+from gpm.cli import script
 
 if __name__ == "__main__":
-    raise SystemExit(main())
+    raise SystemExit(script())

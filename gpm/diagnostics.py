@@ -136,6 +136,6 @@ def _size_problems(idata: xr.DataTree, figures: xr.Dataset) -> list[str]:
         return []
     return [
         f"{sizes[-1]:.0%} of the posterior lies at the size limit of {limit}, so that limit shapes "
-        "the answer. Unless you mean it to, raise max_size, or use a prior on models that favours "
-        "smaller ones if the number of rows sets the limit."
+        "the answer. Unless you mean it to, raise max_size or extend the size prior. If the rows "
+        "set the limit, use a prior on models that favours smaller ones."
     ]

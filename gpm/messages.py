@@ -6,7 +6,7 @@ from contextlib import contextmanager
 
 log = logging.getLogger("gpm")
 if not logging.root.handlers:
-    log.setLevel(logging.INFO)
+    log.setLevel(log.level or logging.INFO)
     log.addHandler(logging.StreamHandler())
 
 

@@ -148,6 +148,24 @@ def test_raw_powers_past_the_samplers_precision_are_refused_by_name():
         model.sample(random_seed=0, **QUICK)
 
 
+def test_top_model_probabilities_match_enumeration():
+    model = crime_model("robust", "uniform")
+    exact = gpm.top_models(model.enumerate(progressbar=False), 5)
+    found = gpm.top_models(model.sample(random_seed=0, **QUICK | {"draws": 1000}), 5)
+    assert found.terms.tolist() == exact.terms.tolist()
+    # About half of 2,000 draws revisit a model, which is a relative standard error of 2.2%.
+    np.testing.assert_allclose(found.probability, exact.probability, rtol=4.5 * 0.022)
+
+
+def test_models_that_never_recur_have_no_probability(tmp_path):
+    rng = np.random.default_rng(0)
+    X, y = rng.standard_normal((200, 60)), rng.standard_normal(200)
+    idata = gpm.Model.from_arrays(X, y, prior=gpm.FixedG(1)).sample(random_seed=0, **QUICK)
+    assert gpm.top_models(idata).probability.isna().all()
+    gpm.write_report(idata, tmp_path / "report.html")
+    assert ">nan<" not in (tmp_path / "report.html").read_text(encoding="utf-8")
+
+
 def test_a_nearly_perfect_fit_is_refused_by_name():
     rng = np.random.default_rng(6)
     X = rng.standard_normal((40, 200))

@@ -1,6 +1,7 @@
 """The `gpm` command. A subcommand imports what it computes with only when it runs."""
 
 import argparse
+import gc
 import os
 import sys
 import warnings
@@ -10,6 +11,14 @@ from importlib import import_module
 from gpm.cli.terminal import printable
 
 SUBCOMMANDS = ("fit", "select", "study")
+
+
+def script() -> int:
+    """`main` for a process of its own, where collecting after imports and at exit is wasted."""
+    gc.set_threshold(500_000)
+    status = main()
+    gc.freeze()
+    return status
 
 
 def main(argv: Sequence[str] | None = None) -> int:

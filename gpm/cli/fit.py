@@ -1,6 +1,7 @@
 """`gpm fit`: from a file to inclusion probabilities."""
 
 import argparse
+import math
 import sys
 from contextlib import redirect_stdout
 from pathlib import Path
@@ -187,7 +188,10 @@ def _show_result(model: "Model", idata: "xr.DataTree", top: int) -> None:
         show(f"… and {len(rest):,} more terms, none above {rest.max():.4f}. See --top and --table.")
     best = gpm.top_models(idata, 1).iloc[0]
     show(f"\nMedian model: {_sum_of(gpm.median_model(idata))}")
-    show(f"Best model:   {_sum_of(best['terms'])} (probability {best['probability']:.3g})")
+    chance = (
+        "too small to tell" if math.isnan(best["probability"]) else f"{best['probability']:.3g}"
+    )
+    show(f"Best model:   {_sum_of(best['terms'])} (probability {chance})")
     show(f"\n{gpm.diagnose(idata)}")
 
 

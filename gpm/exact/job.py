@@ -6,7 +6,7 @@ from functools import cached_property
 
 import numpy as np
 
-from gpm.arrays import Flags, Floats, Ints
+from gpm.arrays import Flags, Floats, Ints, aligned
 from gpm.design.rank import PERFECT
 from gpm.design.statistics import DEPENDENT, Statistics
 from gpm.exact.order import generations, walk_order
@@ -92,14 +92,6 @@ def triangulate(statistics: Statistics, columns: Ints) -> tuple[Floats, Floats]:
     triangle = np.linalg.qr(stacked.T, mode="r")
     rows = min(len(triangle), len(columns))
     return triangle[:rows, :-1], np.append(triangle[:, -1], 0.0)[: rows + 1]
-
-
-def aligned(*shape: int) -> Floats:
-    """Uninitialised floats that begin at a cache line."""
-    size = math.prod(shape)
-    raw = np.empty(size + LANES)
-    first = -raw.ctypes.data // 8 % LANES
-    return raw[first : first + size].reshape(shape)
 
 
 def _in_strips(factor: Floats) -> Floats:

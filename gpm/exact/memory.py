@@ -5,7 +5,8 @@ from weakref import WeakKeyDictionary
 
 import numpy as np
 
-from gpm.exact.job import Job, aligned
+from gpm.arrays import aligned
+from gpm.exact.job import Job
 from gpm.kernels.enumeration.block import GROUP, BlockSpace
 from gpm.kernels.enumeration.bound import MEMOS, Memos
 from gpm.kernels.enumeration.polynomials import CURVE, CURVES, NODES, Curves

@@ -40,7 +40,8 @@ def plot_top_models(
     above.set_ylabel("Probability")
     hidden = used.sum() - used[rows].sum()
     left_out = f"; {hidden:,} of their terms are not shown" if hidden else ""
-    canvas.note(above, f"These models hold {100 * probability.sum():.3g}%{left_out}")
+    share = f"{100 * probability.sum():.3g}%" if probability.notna().all() else "too little to tell"
+    canvas.note(above, f"These models hold {share}{left_out}")
     axes.pcolormesh(
         np.arange(len(gamma) + 1) + 0.5,
         np.arange(len(rows) + 1) - 0.5,

@@ -7,6 +7,7 @@ from gpm.result import Figures
 
 _TOP_MODELS = 100
 _CAREFUL_TERMS = 100
+_LEAST_REVISITS = 10
 
 
 def estimate(
@@ -54,18 +55,22 @@ def _top_models(models: Indicators, scores: Floats | None) -> tuple[Ints, Floats
 
     With the models' log posteriors up to a constant, that constant comes from how often the second
     half of the draws revisits the first (George and McCulloch 1997). Without, visits are counted.
+    Where models hardly recur, their probabilities are too small to estimate, and NaN.
     """
     packed = np.packbits(models, axis=1)
     keys = packed.view(f"V{packed.shape[1]}")
     _, first, counts = np.unique(keys, return_index=True, return_counts=True)
-    probability = counts / len(models)
-    if scores is not None and len(models) > 1:
-        weights, half = np.exp(scores.ravel()[first] - scores.max()), len(models) // 2
-        early = first < half
-        revisited = max(int(counts[early].sum()) - half, 1) / (len(models) - half)
-        probability = weights / max(weights[early].sum() / revisited, weights.sum())
-    top = np.argsort(-probability, kind="stable")[:_TOP_MODELS]
-    return first[top], probability[top]
+    half = len(models) // 2
+    early = first < half
+    revisits = int(counts[early].sum()) - half
+    weights = counts if scores is None else np.exp(scores.ravel()[first] - scores.max())
+    total = weights.sum()
+    if revisits < _LEAST_REVISITS:
+        total = np.nan
+    elif scores is not None:
+        total = max(total, weights[early].sum() * (len(models) - half) / revisits)
+    top = np.argsort(-weights, kind="stable")[:_TOP_MODELS]
+    return first[top], weights[top] / total
 
 
 def _mcse(series: Floats) -> Floats:

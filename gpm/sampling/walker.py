@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from gpm.arrays import Floats, Indicators
+from gpm.arrays import Floats, Indicators, aligned
 from gpm.design.statistics import DEPENDENT
 from gpm.kernels.sampling.records import (
     BLOCK,
@@ -122,15 +122,15 @@ class Walker:
             columns=integers(columns),
             term_of=integers(room),
             log_odds=np.zeros(columns),
-            odds=_aligned(room),
-            gram=_aligned(columns, room),
+            odds=aligned(room),
+            gram=aligned(columns, room),
             known=integers(columns),
             memo=self._memo,
         )
         self._fit = Fit(
-            basis=_aligned(slots, width),
-            left=_aligned(width),
-            along=_aligned(width),
+            basis=aligned(slots, width),
+            left=aligned(width),
+            along=aligned(width),
             entry=integers(columns),
             slots=integers(slots),
             counts=integers(3),
@@ -140,12 +140,12 @@ class Walker:
         self._work = Work(
             gamma=np.zeros(p, np.int8),
             stream=np.zeros(1, np.uint64),
-            thresholds=_aligned(room),
-            conditionals=_aligned(room),
-            inside=_aligned(room),
-            outside=_aligned(room),
-            undecided=_aligned(room),
-            weights=_aligned(room),
+            thresholds=aligned(room),
+            conditionals=aligned(room),
+            inside=aligned(room),
+            outside=aligned(room),
+            undecided=aligned(room),
+            weights=aligned(room),
             chosen=integers(p + 1),
             block=np.zeros((widest, widest + 1)),
         )
@@ -158,14 +158,6 @@ class Walker:
 def pack(lists: Sequence[Sequence[int] | np.ndarray]) -> Lists:
     starts = np.cumsum([0, *map(len, lists)], dtype=np.int64)
     return Lists(starts, np.array([item for each in lists for item in each], dtype=np.int64))
-
-
-def _aligned(*shape: int) -> Floats:
-    """Zeros that start on a cache line, where a vector is read in one go."""
-    size = int(np.prod(shape))
-    spare = np.zeros(size + 8)
-    skip = -spare.ctypes.data % 64 // 8
-    return spare[skip : skip + size].reshape(shape)
 
 
 def _heredity(space: ModelSpace) -> Heredity:

@@ -10,9 +10,9 @@ from scipy.linalg import solve_triangular
 
 from gpm.arrays import Flags, Floats
 from gpm.design.design import Design
+from gpm.design.terms import INTERCEPT
 from gpm.messages import listed
 
-INTERCEPT = "Intercept"
 ROUNDING = 1e-13
 """What is left of a vector is rounding error if it is shorter than this share of its length."""
 COLLINEAR = 1e-9

@@ -10,10 +10,10 @@ from gpm import validate
 from gpm.arrays import Flags, Floats
 from gpm.design.design import Design, Rows
 from gpm.design.statistics import Moments
-from gpm.design.terms import Terms
+from gpm.design.terms import INTERCEPT, Terms
 from gpm.messages import listed
 from gpm.selection.family import Candidates, Family, Source, rows_of
-from gpm.selection.full import INTERCEPT, FullModel, refuse_dependent, refuse_few_rows
+from gpm.selection.full import FullModel, refuse_dependent, refuse_few_rows
 from gpm.selection.lattice import Ceilings
 from gpm.selection.submodel import Submodel
 from gpm.selection.subsets import SubsetSpace
