@@ -50,7 +50,7 @@ def cases(data_folder: Path | None) -> Iterator[Case]:
     yield "tecator", tecator, 0.05, "BAS", 1_000_000
     if data_folder is not None:
         riboflavin = pd.read_csv(data_folder / "riboflavin.csv.gz")
-        yield "riboflavin", riboflavin, 5 / 4088, "scaleBVS", 15_000
+        yield "riboflavin", riboflavin, 5 / 4088, "scaleBVS", 1_500
     effects = [1, -0.8, 0.6, -0.5, 0.4, 0.3]
     yield "chain, 100 × 200", simulate(100, 200, "chain", effects, 1), 5 / 200, "scaleBVS", 200_000
     blocks = simulate(200, 1000, "blocks", effects, 2)
