@@ -18,7 +18,7 @@ from sklearn.preprocessing import StandardScaler
 
 import gpm
 from gpm.cli.terminal import show_table
-from gpm.datasets import SAMPLES
+from gpm.data.samples import SAMPLES
 from gpm.studies.runner import Row, Study, grid, means, run
 from gpm.studies.tradeoffs import PAIRS, posterior_draws
 

@@ -8,19 +8,20 @@ from typing import TYPE_CHECKING, Any, Self
 import numpy as np
 import xarray as xr
 
-from gpm import result, validate
-from gpm.arrays import Seed
-from gpm.design.design import Design
-from gpm.diagnostics import diagnose
-from gpm.draws import Draws, draw_parameters
-from gpm.fingerprint import fingerprint
-from gpm.median import median_gamma
-from gpm.messages import log
+from gpm.basics import validate
+from gpm.basics.arrays import Seed
+from gpm.basics.messages import log
+from gpm.data.design import Design
+from gpm.families.gaussian.draws import Draws, draw_parameters
 from gpm.priors.g import GPrior, MixturePrior, PointPrior, default_prior
 from gpm.priors.models import ModelPrior, default_model_prior
 from gpm.priors.space import ModelSpace
 from gpm.priors.summary import PriorSummary, summarize
-from gpm.problem import Problem
+from gpm.problem import Figures, Problem
+from gpm.results import layout
+from gpm.results.fingerprint import fingerprint
+from gpm.results.median import median_gamma
+from gpm.results.verdict import diagnose
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -49,7 +50,7 @@ class Model:
         heredity: str = "strong",
         drop_missing: bool = False,
     ) -> None:
-        from gpm.design.formula import from_formula
+        from gpm.data.formula import from_formula
 
         validate.choice("heredity", heredity, ("strong", "weak", "none"))
         design = from_formula(
@@ -77,7 +78,7 @@ class Model:
         drop_missing: bool = False,
     ) -> Self:
         """A model in which each column of `X` is a term. The intercept is added."""
-        from gpm.design.matrix import from_arrays
+        from gpm.data.matrix import from_arrays
 
         design = from_arrays(
             X, y, names=names, always=always, weights=weights, drop_missing=drop_missing
@@ -168,9 +169,9 @@ class Model:
         With a `tolerance`, models that provably hold less than that much probability in all may be
         skipped. The `top` best models are kept. A dask.distributed `client` replaces local threads.
         """
-        from gpm.exact.engine import enumerate_models
+        from gpm.enumeration.engine import enumerate_models
 
-        draws = result.checked_draws(chains, draws, len(self.design.terms.columns))
+        draws = layout.checked_draws(chains, draws, len(self.design.terms.columns))
         rng = np.random.default_rng(random_seed)
         found = enumerate_models(
             self.problem,
@@ -209,7 +210,7 @@ class Model:
         """
         from gpm.backend.sampler import sample_indicators
 
-        draws = result.checked_draws(chains, draws, len(self.design.terms.columns))
+        draws = layout.checked_draws(chains, draws, len(self.design.terms.columns))
         rng = np.random.default_rng(random_seed)
         raw = sample_indicators(
             self.to_pymc(),
@@ -240,7 +241,7 @@ class Model:
         Sampling goes on until every inclusion probability has a Monte Carlo error under
         `target_mcse`, or it has done `budget` times the work of a default `sample`.
         """
-        from gpm.exact.engine import is_quick
+        from gpm.enumeration.engine import is_quick
 
         validate.number("target_mcse", target_mcse, above=0)
         validate.count("budget", budget)
@@ -255,7 +256,7 @@ class Model:
             log.info("Enumerating the models, so the probabilities are exact.")
             idata = self.enumerate(**shared)
         else:
-            from gpm.precision import sample_to_target
+            from gpm.backend.stopping import sample_to_target
 
             log.info("Sampling the models, as there are too many to enumerate in seconds.")
             idata = sample_to_target(partial(self.sample, **shared), target_mcse, budget)
@@ -274,7 +275,7 @@ class Model:
         self, raw: xr.DataTree, *, var_name: str = "gamma", random_seed: Seed = None
     ) -> xr.DataTree:
         """Turn the output of `pm.sample` into a result. Other variables in it are kept."""
-        from gpm.sampling.trace import Trace
+        from gpm.backend.trace import Trace
 
         trace = Trace(raw, var_name, self.design, self.problem)
         parameters = trace.draw_parameters(np.random.default_rng(random_seed))
@@ -296,7 +297,7 @@ class Model:
         `estimator` is "average" over all models, or the "best" or the "median" model. `interval` is
         for a new "observation", whose precision is `weights`, or for the "mean".
         """
-        from gpm.prediction import predict
+        from gpm.results.prediction import predict
 
         return predict(
             self.design,
@@ -311,7 +312,7 @@ class Model:
 
     def add_predictive(self, idata: xr.DataTree, random_seed: Seed = None) -> xr.DataTree:
         """Add the posterior predictive and the pointwise log likelihood to `idata`; return it."""
-        from gpm.predictive import add_predictive
+        from gpm.results.predictive import add_predictive
 
         return add_predictive(self.design, idata, np.random.default_rng(random_seed))
 
@@ -322,7 +323,7 @@ class Model:
         return companion(self.design)
 
     def _result(
-        self, draws: Draws, figures: result.Figures, group: str, extras: xr.Dataset
+        self, draws: Draws, figures: Figures, group: str, extras: xr.Dataset
     ) -> xr.DataTree:
         attrs: dict[str, str | int | float] = {
             "engine": "enumeration" if group == "exact" else "sampling",
@@ -335,6 +336,6 @@ class Model:
             "fingerprint": fingerprint(self.design),
         }
         median = median_gamma(self.problem, figures.inclusion, figures.top_gamma)
-        return result.assemble(
+        return layout.assemble(
             self.design, self.prior_summary, draws, figures, median, group, extras, attrs
         )

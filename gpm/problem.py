@@ -1,13 +1,14 @@
-"""What every engine takes: the data's statistics and the two priors."""
+"""What every engine takes, and what it gives back."""
 
 from dataclasses import dataclass
 from functools import cached_property
 
-from gpm.design.statistics import Statistics
-from gpm.design.terms import Terms
+from gpm.basics.arrays import Floats, Indicators
+from gpm.data.statistics import Statistics
+from gpm.data.terms import Terms
+from gpm.families.gaussian.table import BayesFactors, bayes_factors
 from gpm.priors.g import GPrior
 from gpm.priors.space import ModelSpace
-from gpm.scoring.table import BayesFactors, bayes_factors
 
 
 @dataclass(frozen=True, eq=False)
@@ -24,3 +25,18 @@ class Problem:
     def bayes_factors(self) -> BayesFactors:
         statistics = self.statistics
         return bayes_factors(self.prior, statistics.n, len(statistics.columns), statistics.k0)
+
+
+@dataclass(frozen=True, eq=False)
+class Figures:
+    """What an engine found out about the p candidate terms."""
+
+    inclusion: Floats
+    exclusion: Floats
+    """1 − inclusion, kept apart because it is often too small to survive the subtraction."""
+    mcse: Floats
+    size_probability: Floats
+    """For the sizes 0 to the limit, in candidate terms."""
+    top_gamma: Indicators
+    """(rank, p), the most probable model first."""
+    top_probability: Floats

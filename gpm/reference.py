@@ -13,10 +13,10 @@ import numpy as np
 import pandas as pd
 from scipy.special import betaln, expit, log_expit
 
-from gpm import validate
-from gpm.arrays import Flags, Floats, Indicators
-from gpm.design.statistics import DEPENDENT
-from gpm.messages import listed
+from gpm.basics import validate
+from gpm.basics.arrays import Flags, Floats, Indicators
+from gpm.basics.messages import listed
+from gpm.data.statistics import DEPENDENT
 from gpm.priors.g import BIC, GeneralizedG, GPrior, MixturePrior, PointPrior, ScaledInvChi2, Sizes
 from gpm.priors.models import Nested
 

@@ -8,12 +8,12 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from gpm.arrays import Seed
-from gpm.messages import log
+from gpm.basics.arrays import Seed
+from gpm.basics.messages import log
 from gpm.model import Model
 from gpm.priors.g import FixedG, GPrior, HyperGN, MixturePrior, PointPrior, Robust, ZellnerSiow
 from gpm.priors.models import BetaBinomial, ModelPrior, Uniform, default_model_prior
-from gpm.summaries import inclusion
+from gpm.results.tables import inclusion
 
 type Alternative = GPrior | ModelPrior | tuple[GPrior, ModelPrior]
 

@@ -9,11 +9,11 @@ import pytensor.tensor as pt
 import gpm.backend.step  # noqa: F401  (registers the step, so that pm.sample finds it)
 from gpm.backend.indicators import IndicatorDistribution, structure_of
 from gpm.backend.marginal import MarginalOp
-from gpm.design.design import Design
-from gpm.offsets import Offsets
+from gpm.backend.names import Names
+from gpm.data.design import Design
+from gpm.families.gaussian.offsets import Offsets
 from gpm.priors.summary import PriorSummary
 from gpm.problem import Problem
-from gpm.sampling.names import Names
 
 
 class _Selection(Protocol):

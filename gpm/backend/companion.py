@@ -3,8 +3,8 @@
 import numpy as np
 import pymc as pm
 
-from gpm.design.design import Design
-from gpm.predictive import kept_rows
+from gpm.data.design import Design
+from gpm.results.predictive import kept_rows
 
 
 def companion(design: Design) -> pm.Model:

@@ -8,7 +8,7 @@ import pytensor.tensor as pt
 from pytensor.tensor.random.op import RandomVariable
 from scipy.special import expit, softmax
 
-from gpm.arrays import Floats, Indicators, Ints
+from gpm.basics.arrays import Floats, Indicators, Ints
 from gpm.priors.models import log_binomial
 from gpm.priors.space import ModelSpace
 

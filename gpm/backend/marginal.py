@@ -11,9 +11,9 @@ from pytensor.gradient import disconnected_type, grad_undefined
 from pytensor.graph import Apply, Op
 from pytensor.link.numba.dispatch import numba_funcify
 
-from gpm.arrays import Floats, Indicators
-from gpm.design.statistics import DEPENDENT
-from gpm.kernels.residual import residual_of
+from gpm.basics.arrays import Floats, Indicators
+from gpm.data.statistics import DEPENDENT
+from gpm.families.gaussian.kernels.residual import residual_of
 from gpm.problem import Problem
 
 _NUDGE = 1e-5

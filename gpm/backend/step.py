@@ -10,16 +10,16 @@ from pymc.step_methods import STEP_METHODS
 from pymc.step_methods.compound import BlockedStep, Competence, StepMethodState
 from pytensor.graph import Constant, Variable, ancestors
 
-from gpm import validate
-from gpm.arrays import Floats
 from gpm.backend.indicators import IndicatorRV, space_of
 from gpm.backend.marginal import MarginalOp
-from gpm.exact.nested import best_nested
-from gpm.messages import listed
+from gpm.backend.names import Names
+from gpm.basics import validate
+from gpm.basics.arrays import Floats
+from gpm.basics.messages import listed
+from gpm.enumeration.nested import best_nested
 from gpm.sampling import conditionals
 from gpm.sampling.chain import Chain
 from gpm.sampling.modes import MOST_MODES, survey
-from gpm.sampling.names import Names
 from gpm.sampling.schedule import default_sweeps
 from gpm.sampling.walker import Walker
 

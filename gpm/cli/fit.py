@@ -74,7 +74,7 @@ def run(arguments: argparse.Namespace) -> None:
 
 
 def _check(arguments: argparse.Namespace) -> None:
-    from gpm import validate
+    from gpm.basics import validate
     from gpm.cli.outputs import check_outputs
 
     for option, least in {"seed": 0, "cores": 1, "budget": 1, "top": 1}.items():
@@ -89,7 +89,7 @@ def _check(arguments: argparse.Namespace) -> None:
 
 
 def _model(arguments: argparse.Namespace) -> "Model":
-    from gpm.files import needs_streaming
+    from gpm.data.files import needs_streaming
 
     path = Path(arguments.file).expanduser()
     return gpm.Model(
@@ -107,7 +107,7 @@ def _model(arguments: argparse.Namespace) -> "Model":
 
 def _new_rows(model: "Model", arguments: argparse.Namespace) -> "pd.DataFrame":
     """Read the rows to predict, and find their faults before the time for fitting is spent."""
-    from gpm.design.assembly import checked_weights, row_values
+    from gpm.data.assembly import checked_weights, row_values
 
     new = read_file(arguments.predict, arguments)
     try:
@@ -123,8 +123,8 @@ def _new_rows(model: "Model", arguments: argparse.Namespace) -> "pd.DataFrame":
 
 
 def _fit(model: "Model", arguments: argparse.Namespace) -> "xr.DataTree":
-    from gpm.diagnostics import Diagnosis
-    from gpm.messages import log
+    from gpm.basics.messages import log
+    from gpm.results.verdict import Diagnosis
 
     def not_the_diagnosis(record: Any) -> bool:
         """The diagnosis is printed below the table, and once is enough."""

@@ -4,7 +4,7 @@ import argparse
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from gpm.datasets import SAMPLES, load_data
+from gpm.data.samples import SAMPLES, load_data
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -57,7 +57,7 @@ def read_data(arguments: argparse.Namespace) -> "pd.DataFrame":
 
 def read_file(path: str | Path, arguments: argparse.Namespace) -> "pd.DataFrame":
     """Read a file under the reading options. Rows without labels are counted from 1."""
-    from gpm.files import read_table
+    from gpm.data.files import read_table
 
     given = {name: value for name in _READING if (value := getattr(arguments, name)) is not None}
     if given.get("separator") == r"\t":
@@ -70,7 +70,7 @@ def read_file(path: str | Path, arguments: argparse.Namespace) -> "pd.DataFrame"
 
 def formula_of(arguments: argparse.Namespace) -> str:
     """The formula that --response or --formula, and --exclude, stand for."""
-    from gpm.design.syntax import excluding, quoted
+    from gpm.data.syntax import excluding, quoted
 
     formula = arguments.formula
     if formula is None:

@@ -31,7 +31,7 @@ def prior_of(option: str, text: str | None, classes: Mapping[str, str]) -> Any:
         return None
     import inspect
 
-    from gpm import validate
+    from gpm.basics import validate
 
     name, _, settings = text.partition(":")
     prior = getattr(gpm, classes[validate.choice(option, name, classes)])

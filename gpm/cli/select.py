@@ -7,7 +7,7 @@ from gpm.cli.inputs import add_data_arguments, add_heredity_argument, formula_of
 from gpm.cli.terminal import show
 
 if TYPE_CHECKING:
-    from gpm.selection.family import Family
+    from gpm.by_tests.family import Family
 
 
 def add_parser(subparsers: Any) -> None:
@@ -41,7 +41,7 @@ def add_parser(subparsers: Any) -> None:
 
 
 def run(arguments: argparse.Namespace) -> None:
-    from gpm.selection import select_by_tests
+    from gpm.by_tests import select_by_tests
 
     choice = select_by_tests(
         formula_of(arguments),
@@ -59,7 +59,7 @@ def run(arguments: argparse.Namespace) -> None:
 
 
 def _family(arguments: argparse.Namespace) -> "Family":
-    from gpm.selection import Partitions, Polynomials, Subsets
+    from gpm.by_tests import Partitions, Polynomials, Subsets
 
     if arguments.polynomial is not None:
         return Polynomials(arguments.polynomial, arguments.select_intercept)

@@ -13,7 +13,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from gpm.arrays import Flags, Floats, Ints
+from gpm.basics.arrays import Flags, Floats, Ints
 from gpm.priors.heredity import NONE, Graph
 from gpm.priors.polynomials import binomial, factor_worth, multiply, product
 

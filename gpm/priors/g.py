@@ -12,8 +12,8 @@ from typing import NamedTuple
 import numpy as np
 from scipy.special import betaln
 
-from gpm import validate
-from gpm.arrays import Floats
+from gpm.basics import validate
+from gpm.basics.arrays import Floats
 
 
 class Sizes(NamedTuple):

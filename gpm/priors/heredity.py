@@ -7,7 +7,7 @@ from functools import cached_property
 
 import numpy as np
 
-from gpm.arrays import Flags, Floats, Ints
+from gpm.basics.arrays import Flags, Floats, Ints
 from gpm.priors.space import ModelSpace
 
 NONE = -1

@@ -10,9 +10,9 @@ from dataclasses import dataclass
 import numpy as np
 from scipy.special import betaln, gammaln, logit
 
-from gpm import validate
-from gpm.arrays import Floats
-from gpm.messages import listed
+from gpm.basics import validate
+from gpm.basics.arrays import Floats
+from gpm.basics.messages import listed
 
 
 def log_binomial(p: int, sizes: np.ndarray) -> Floats:

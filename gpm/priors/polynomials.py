@@ -10,7 +10,7 @@ from itertools import pairwise
 
 import numpy as np
 
-from gpm.arrays import Floats
+from gpm.basics.arrays import Floats
 from gpm.priors.models import log_binomial
 
 _BAND = 340.0

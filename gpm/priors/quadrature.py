@@ -7,7 +7,7 @@ converges geometrically once a window has been put around the peak.
 
 import numpy as np
 
-from gpm.arrays import Floats
+from gpm.basics.arrays import Floats
 from gpm.priors.g import MixturePrior, Sizes
 
 _NEGLIGIBLE = 36.0

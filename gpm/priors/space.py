@@ -6,7 +6,7 @@ from functools import cached_property
 
 import numpy as np
 
-from gpm.arrays import Flags, Floats, Ints
+from gpm.basics.arrays import Flags, Floats, Ints
 from gpm.priors.models import ModelPrior, Nested
 
 

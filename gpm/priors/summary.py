@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 from scipy.special import logsumexp
 
-from gpm.arrays import Floats
+from gpm.basics.arrays import Floats
 from gpm.priors.counting import Tally, TooHard, tally
 from gpm.priors.heredity import Graph
 from gpm.priors.polynomials import binomial

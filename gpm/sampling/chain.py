@@ -4,11 +4,11 @@ from itertools import pairwise
 
 import numpy as np
 
-from gpm.arrays import Floats, Indicators, Ints
-from gpm.kernels.sampling.records import Tally
+from gpm.basics.arrays import Floats, Indicators, Ints
 from gpm.priors.space import ModelSpace
 from gpm.problem import Problem
 from gpm.sampling import schedule
+from gpm.sampling.kernels.records import Tally
 from gpm.sampling.modes import Survey, survey
 from gpm.sampling.walker import Walker
 

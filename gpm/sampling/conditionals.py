@@ -8,7 +8,7 @@ bounds the trace's size.
 
 import numpy as np
 
-from gpm.arrays import Floats
+from gpm.basics.arrays import Floats
 
 
 def slice_shape(p: int) -> tuple[int, int]:

@@ -2,8 +2,8 @@
 
 import numpy as np
 
-from gpm.arrays import Floats, Indicators, Ints
-from gpm.result import Figures
+from gpm.basics.arrays import Floats, Indicators, Ints
+from gpm.problem import Figures
 
 _TOP_MODELS = 100
 _CAREFUL_TERMS = 100

@@ -11,8 +11,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from gpm.arrays import Floats, Indicators, Ints
-from gpm.kernels.sampling.records import Schedule
+from gpm.basics.arrays import Floats, Indicators, Ints
+from gpm.sampling.kernels.records import Schedule
 from gpm.sampling.schedule import climbing
 from gpm.sampling.screen import Screen
 from gpm.sampling.walker import Walker

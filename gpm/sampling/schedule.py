@@ -4,9 +4,9 @@ import math
 
 import numpy as np
 
-from gpm.arrays import Floats, Indicators, Ints
-from gpm.kernels.sampling.records import Schedule, Tally
+from gpm.basics.arrays import Floats, Indicators, Ints
 from gpm.priors.space import ModelSpace
+from gpm.sampling.kernels.records import Schedule, Tally
 from gpm.sampling.walker import pack
 
 

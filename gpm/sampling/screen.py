@@ -2,8 +2,8 @@
 
 import numpy as np
 
-from gpm.arrays import Floats, Ints
-from gpm.design.statistics import Statistics
+from gpm.basics.arrays import Floats, Ints
+from gpm.data.statistics import Statistics
 
 _SINGLES = 128
 _PAIRS = 4

@@ -4,9 +4,11 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from gpm.arrays import Floats, Indicators, aligned
-from gpm.design.statistics import DEPENDENT
-from gpm.kernels.sampling.records import (
+from gpm.basics.arrays import Floats, Indicators, aligned
+from gpm.data.statistics import DEPENDENT
+from gpm.priors.space import ModelSpace
+from gpm.problem import Problem
+from gpm.sampling.kernels.records import (
     BLOCK,
     Fit,
     Heredity,
@@ -19,9 +21,7 @@ from gpm.kernels.sampling.records import (
     Window,
     Work,
 )
-from gpm.kernels.sampling.run import run
-from gpm.priors.space import ModelSpace
-from gpm.problem import Problem
+from gpm.sampling.kernels.run import run
 
 _MEMO_CELLS = 4_000_000
 

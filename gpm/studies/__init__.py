@@ -4,7 +4,7 @@ import os
 from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
-from gpm import validate
+from gpm.basics import validate
 
 if TYPE_CHECKING:
     from gpm.studies.runner import Outcome

@@ -5,11 +5,11 @@ import math
 import numpy as np
 import xarray as xr
 
-from gpm.arrays import Flags, Floats, Indicators
+from gpm.basics.arrays import Flags, Floats, Indicators
 from gpm.model import Model
 from gpm.priors.g import GeneralizedG, HyperGN, Robust, ScaledInvChi2, ZellnerSiow
 from gpm.reference import log_marginal
-from gpm.result import figures_of
+from gpm.results.layout import figures_of
 from gpm.sampling.chain import draw_models
 
 PRIORS = {

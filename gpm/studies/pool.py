@@ -13,7 +13,7 @@ from typing import Any
 
 from threadpoolctl import threadpool_limits
 
-from gpm.parallel import count_workers, workers
+from gpm.basics.parallel import count_workers, workers
 
 
 def as_finished[T, R](

@@ -12,9 +12,9 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 
-from gpm.arrays import Floats, Ints
-from gpm.selection.full import excess_of
-from gpm.selection.rule import Rule
+from gpm.basics.arrays import Floats, Ints
+from gpm.by_tests.full import excess_of
+from gpm.by_tests.rule import Rule
 from gpm.studies.fitting import noise
 from gpm.studies.runner import Case, Row, Study, means
 

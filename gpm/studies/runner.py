@@ -15,9 +15,9 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from gpm import validate
-from gpm.messages import progress
-from gpm.storage import writable
+from gpm.basics import validate
+from gpm.basics.messages import progress
+from gpm.results.storage import writable
 from gpm.studies.journal import Journal
 from gpm.studies.pool import as_finished
 

@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 import pandas as pd
 
-from gpm.arrays import Flags, Floats
+from gpm.basics.arrays import Flags, Floats
 from gpm.model import Model
 from gpm.priors.models import Uniform
 from gpm.studies.fitting import PRIORS, exact_probability, noise, visits

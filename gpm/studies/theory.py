@@ -5,11 +5,11 @@ from dataclasses import replace
 import numpy as np
 import pandas as pd
 
-from gpm.arrays import Floats
+from gpm.basics.arrays import Floats
+from gpm.families.gaussian.table import bayes_factors
 from gpm.model import Model
 from gpm.priors.g import FixedG, GPrior, ScaledInvChi2
 from gpm.priors.models import Nested, Uniform
-from gpm.scoring.table import bayes_factors
 from gpm.studies.fitting import PRIORS, enumerated, exact_probability, noise, visits
 from gpm.studies.runner import Row, Study, grid, means
 

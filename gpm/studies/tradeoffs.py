@@ -3,7 +3,7 @@
 import numpy as np
 from scipy.linalg import toeplitz
 
-from gpm.draws import Draws, draw_parameters
+from gpm.families.gaussian.draws import Draws, draw_parameters
 from gpm.model import Model
 from gpm.priors.models import BetaBinomial, Uniform
 from gpm.studies.fitting import PRIORS, visited_models

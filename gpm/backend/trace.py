@@ -1,0 +1,169 @@
+"""Reading what `pm.sample` returned."""
+
+import numpy as np
+import xarray as xr
+
+from gpm.backend.names import Names
+from gpm.basics.arrays import Floats
+from gpm.basics.messages import listed
+from gpm.data.design import Design
+from gpm.data.statistics import DEPENDENT
+from gpm.families.gaussian.draws import Draws, draw_parameters
+from gpm.families.gaussian.offsets import OFFSET, Offsets
+from gpm.problem import Figures, Problem
+from gpm.results.layout import refuse_oversized, with_forced
+from gpm.sampling import conditionals
+from gpm.sampling.estimates import estimate
+
+_TOLERATED_ERROR = 0.01
+"""In the sampler's log Bayes factors, averaged over the draws."""
+_TOLERATED_SHARE = 0.01
+_STEPS = ("chain", "draw")
+
+
+def _indicators_of(raw: xr.DataTree, var_name: str, terms: tuple[str, ...]) -> xr.DataArray:
+    if not isinstance(raw, xr.DataTree) or "posterior" not in raw.children:
+        raise ValueError("expected the whole output of pm.sample, with its posterior group")
+    if "gpm_format" in raw.attrs:
+        raise ValueError("this result is complete already")
+    if var_name not in raw["posterior"]:
+        raise ValueError(f"the posterior has no {var_name!r}; name the indicators in var_name")
+    indicators = raw["posterior"].to_dataset()[var_name]
+    if indicators.dims[:-1] != _STEPS or not indicators.size:
+        raise ValueError(
+            f"{var_name!r} must have chains and draws; got {dict(indicators.sizes)}. "
+            "To keep one chain, select it by a list, as in sel(chain=[0])"
+        )
+    if tuple(indicators[indicators.dims[-1]].values) != terms:
+        raise ValueError(f"{var_name!r} is not over this model's candidate terms")
+    return indicators
+
+
+def _require_same_prior(sampled: Floats, own: Floats) -> None:
+    if sampled.shape != own.shape or not np.allclose(sampled, own):
+        raise ValueError(
+            "these draws come from another prior on models, size limit or heredity. "
+            "Complete them with the model that was sampled"
+        )
+
+
+class Trace:
+    def __init__(self, raw: xr.DataTree, var_name: str, design: Design, problem: Problem) -> None:
+        self.raw, self.var_name, self.design, self.problem = raw, var_name, design, problem
+        indicators = _indicators_of(raw, var_name, design.terms.candidates)
+        self.names, self.term_dim = Names.of(var_name), indicators.dims[-1]
+        self.gamma = np.asarray(indicators.values, dtype=np.int8)
+        chains, draws, _ = self.gamma.shape
+        refuse_oversized(chains, draws, len(design.terms.columns))
+        self.posterior, self.stats, marks = (
+            raw[group].to_dataset() if group in raw.children else xr.Dataset()
+            for group in ("posterior", "sample_stats", "constant_data")
+        )
+        if self.stats and not all(self.stats[dim].equals(indicators[dim]) for dim in _STEPS):
+            raise ValueError("posterior and sample_stats hold different draws; slice both alike")
+        if self.names.prior in marks:
+            _require_same_prior(marks[self.names.prior].values, problem.space.signature)
+        self.has_offset = self.names.has_offset in marks
+        self.has_own_prior = self.names.has_own_prior in marks
+
+    def draw_parameters(self, rng: np.random.Generator) -> Draws:
+        self._check_allowed()
+        self._check_inflation()
+        if not self.has_offset:
+            draws = draw_parameters(self.problem, self.gamma, rng)
+            self._check_scores(draws)
+            return draws
+        if (name := self.names.offset) not in self.posterior:
+            raise ValueError(f"the parameters depend on {name!r}; keep it among the var_names")
+        offsets = Offsets(self.design, self.problem)
+        values = self.posterior[name].values.reshape(-1, self.design.statistics.n)
+        return draw_parameters(offsets.problem, self.gamma, rng, offsets.for_draws(values))
+
+    def estimates(self, draws: Draws) -> tuple[Figures, xr.Dataset]:
+        log_sums = None
+        if self.names.log_sums in self.stats:
+            slices, numbers = self.stats[self.names.log_sums], self.stats[self.names.slice_number]
+            log_sums = conditionals.gather(slices.values, numbers.values[0], self.gamma.shape[-1])
+        plain = not (self.has_offset or self.has_own_prior)
+        scores = draws.log_weight + draws.log_bayes_factor if plain else None
+        figures, batches = estimate(self.gamma, log_sums, scores, self.problem.space.max_size)
+        batches = with_forced(batches.astype(np.float32), self.design.terms.forced, 1)
+        return figures, xr.Dataset({"batch_inclusion": (("chain", "batch", "term"), batches)})
+
+    def carry_over(self, idata: xr.DataTree) -> xr.DataTree:
+        """Add what else the user's model recorded, and drop what their own prior makes untrue."""
+        ours = [self.var_name, *self.names, "lp"]
+        if self.has_offset:
+            offsets = self.posterior[self.names.offset].values
+            idata["posterior"][OFFSET] = xr.Variable((*_STEPS, f"{OFFSET}_dim_0"), offsets)
+            if OFFSET in self.posterior and np.array_equal(self.posterior[OFFSET], offsets):
+                ours.append(OFFSET)
+        for group, recorded in (("posterior", self.posterior), ("sample_stats", self.stats)):
+            for name, values in recorded.data_vars.items():
+                if name not in ours:
+                    self._carry(str(name), values, idata[group])
+        if self.has_own_prior:
+            design = idata["design"]
+            design["prior_inclusion"] = design["prior_inclusion"].where(design["forced"] == 1)
+            design["prior_size_probability"] = design["prior_size_probability"] * np.nan
+            idata.attrs["model"] = idata.attrs["model"].replace(idata.attrs["model_prior"], "own")
+            idata.attrs["model_prior"] = "own"
+        idata.attrs.update(self.raw.attrs)
+        return idata
+
+    def _carry(self, name: str, values: xr.DataArray, group: xr.DataTree) -> None:
+        if name in group or name == OFFSET:
+            raise ValueError(f"a result has its own {name!r}; rename that variable in your model")
+        values = values.assign_coords({dim: group[dim].values for dim in _STEPS})
+        for dim in {"term", "column"}.intersection(values.dims) - {self.term_dim}:
+            if dim not in group or not values[dim].equals(group[dim]):
+                values = values.rename({dim: f"own_{dim}"})
+        if self.term_dim in values.dims:
+            values = values.rename({self.term_dim: "term"})
+        group[name] = values.reindex(term=group["term"].values) if "term" in values.dims else values
+
+    def _terms_of(self, chain: int, draw: int) -> str:
+        return listed(np.array(self.design.terms.candidates)[self.gamma[chain, draw] == 1])
+
+    def _check_allowed(self) -> None:
+        """A chain starts below the smallest size that the prior allows, and may never reach it."""
+        barred = np.setdiff1d(self.gamma.sum(axis=-1), self.problem.space.allowed_sizes)
+        if len(barred) and not self.has_own_prior:
+            raise ValueError(
+                f"the draws hold models of {barred[0]} terms, which the prior on models rules out. "
+                "The sampler found none of an allowed size with independent columns and a residual "
+                "degree of freedom"
+            )
+
+    def _check_inflation(self) -> None:
+        """Refuse chains that press against the limit past which the step calls a model singular."""
+        if self.names.inflation not in self.stats:
+            return
+        factors = self.stats[self.names.inflation].values
+        if np.mean(factors * DEPENDENT > 0.1) > _TOLERATED_SHARE:
+            raise ValueError(
+                f"the terms {self._terms_of(*np.argwhere(factors == factors.max())[0])} are too "
+                "close to dependent for the sampler. Remove some, write powers as poly(x, degree), "
+                "or enumerate"
+            )
+
+    def _check_scores(self, draws: Draws) -> None:
+        """Compare the step's Bayes factors, from inner products, with those from QR."""
+        if self.names.log_bayes_factor not in self.stats:
+            return
+        errors = np.abs(self.stats[self.names.log_bayes_factor].values - draws.log_bayes_factor)
+        if errors.mean() <= _TOLERATED_ERROR:
+            return
+        worst = tuple(np.argwhere(errors == errors.max())[0])
+        names = self._terms_of(*worst)
+        if draws.z[worst] < 1e-9:
+            raise ValueError(
+                f"the terms {names} fit the response almost perfectly (1 − R² = "
+                f"{draws.z[worst]:.1g}), which is past the sampler's precision. If one restates "
+                "the response, remove it; if they belong in every model, list them in always"
+            )
+        raise ValueError(
+            f"the sampled Bayes factor of the terms {names} is off by {errors.max():.2g} in the "
+            "log. Either the draws come from other data or another prior, or these terms are too "
+            "close to dependent for the sampler: remove some, or enumerate"
+        )

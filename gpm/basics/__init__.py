@@ -1,0 +1,1 @@
+"""What every layer uses: array types, messages, checks of arguments, and workers."""

@@ -1,0 +1,1 @@
+"""What all compiled kernels share: the compiler's settings, vectors, and tables of scores."""

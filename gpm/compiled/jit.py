@@ -1,0 +1,71 @@
+"""The one way in which gpm compiles a function."""
+
+import hashlib
+from collections.abc import Callable
+from functools import cache
+from pathlib import Path
+from typing import Any
+
+import numba
+from numba.core import event
+
+from gpm.basics.messages import log
+
+
+def _compile(function: Callable[..., Any], **options: Any) -> Any:
+    # Numba's disk cache notices an edit to the function's own file only, and kernels call across
+    # files. The stamp of the whole folder stands in for the file's.
+    compiled = numba.njit(
+        cache=True, nogil=True, error_model="numpy", fastmath={"contract"}, **options
+    )(function)
+    compiled._cache._cache_file._source_stamp = _stamp(Path(function.__code__.co_filename).parent)
+    return compiled
+
+
+@cache
+def _stamp(folder: Path) -> str:
+    shared = Path(__file__).parent
+    folders = {folder, shared}
+    if folder.parent.name == "sampling":  # The moves are compiled around a family's scorer.
+        folders.update(shared.parent.glob("families/*/kernels"))
+    sources = sorted(source for each in folders for source in each.glob("*.py"))
+    return hashlib.sha256(b"".join(source.read_bytes() for source in sources)).hexdigest()
+
+
+def kernel[F: Callable[..., Any]](function: F) -> F:
+    """Compile a function that releases the GIL and is cached on disk."""
+    return _compile(function)
+
+
+def entry[F: Callable[..., Any]](function: F) -> F:
+    """Compile a `kernel` that allocates nothing, and so need not count references."""
+    return _compile(function, _nrt=False)
+
+
+def hot[F: Callable[..., Any]](function: F) -> F:
+    """Compile a helper of kernels that allocates nothing, and so need not count references."""
+    return _compile(function, _nrt=False, no_cpython_wrapper=True, no_cfunc_wrapper=True)
+
+
+def inlined[F: Callable[..., Any]](function: F) -> F:
+    """Compile a small `hot` helper into each of its callers."""
+    return _compile(
+        function, _nrt=False, no_cpython_wrapper=True, no_cfunc_wrapper=True, forceinline=True
+    )
+
+
+class _Announcer(event.Listener):
+    """Says once that a kernel is compiling, which does not happen when the cache has it."""
+
+    announced = False
+
+    def on_start(self, started: event.Event) -> None:
+        if not self.announced and str(started.data["dispatcher"].__module__).startswith("gpm."):
+            self.announced = True
+            log.info("Compiling gpm's kernels. Later runs reuse them.")
+
+    def on_end(self, ended: event.Event) -> None:
+        pass
+
+
+event.register("numba:compile", _Announcer())

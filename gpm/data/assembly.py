@@ -1,0 +1,112 @@
+"""The last steps of building a design, which arrays, data frames and streams share."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import replace
+from functools import partial, reduce
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from gpm.basics.arrays import Flags, Floats
+from gpm.basics.messages import listed, log
+from gpm.data.aliases import Alias, encode_estimable, without_columns
+from gpm.data.columns import numeric
+from gpm.data.design import Design, Rows
+from gpm.data.rank import check_rank
+from gpm.data.statistics import Moments, project
+from gpm.data.terms import Terms
+
+_BLOCK_CELLS = 130_000
+"""A block of rows this large stays in the processor's cache during its QR factorisation."""
+
+
+def row_values(name: str, values: Any, rows: pd.Index, labelled: bool = True) -> Floats:
+    """A new array of one number for each of `rows`, which a series must not have reordered."""
+    if isinstance(values, pd.DataFrame) and values.shape[1] == 1:
+        values = values.iloc[:, 0]
+    if not isinstance(values, pd.Series):
+        values = np.asanyarray(values)
+        if values.ndim == 0 or values.size != len(values):
+            raise ValueError(f"{name} must have one value for each row; got shape {values.shape}")
+        values = pd.Series(values.ravel())
+    elif labelled and not values.index.equals(rows) and set(values.index) == set(rows):
+        raise ValueError(
+            f"{name} has the data's row labels in another order. "
+            "Reorder it, or pass its values as an array to match rows by position"
+        )
+    if len(values) != len(rows):
+        raise ValueError(f"{name} has {len(values):,} values, but the data has {len(rows):,} rows")
+    return numeric(values, name, rows).copy()
+
+
+def checked_weights(weights: Floats, rows: pd.Index) -> Floats:
+    bad = np.flatnonzero(~(np.isfinite(weights) & (weights > 0)))
+    if len(bad):
+        raise ValueError(
+            f"weights must be positive and finite; row {rows[bad[0]]} has {weights[bad[0]]:g}"
+        )
+    return weights
+
+
+def forced_flags(always: Sequence[str], names: Sequence[str]) -> Flags:
+    wanted = {always} if isinstance(always, str) else set(map(str, always))
+    if unknown := sorted(wanted.difference(names)):
+        raise ValueError(f"always names {listed(unknown)}, but the terms are {listed(names)}")
+    return np.array([name in wanted for name in names], dtype=bool)
+
+
+def refuse_few_rows(n: int, forced_columns: int = 0, dropped: int = 0) -> None:
+    """A model needs a row for the intercept, each forced column, one candidate and the noise."""
+    if n < forced_columns + 3:
+        raise ValueError(
+            f"too few rows: at least {forced_columns + 3:,} are needed, and the data has {n:,}"
+            + f" after dropping {dropped:,} with missing values" * (dropped > 0)
+        )
+
+
+def refuse_overflow(moments: Moments) -> None:
+    if not (np.isfinite(moments.total_weight) and np.isfinite(moments.root).all()):
+        raise ValueError(
+            "some values or weights are so large that their sums overflow. Rescale them"
+        )
+
+
+def moments_of(rows: Rows) -> Moments:
+    """Compressed moments, taken a block of rows at a time."""
+    X, y, weights = rows.X, rows.y, rows.weights
+    step = max(_BLOCK_CELLS // (X.shape[1] + 1), 8 * X.shape[1])
+    blocks = (slice(start, start + step) for start in range(0, len(y), step))
+    each = (
+        Moments.of_rows(X[at], y[at], None if weights is None else weights[at]) for at in blocks
+    )
+    with np.errstate(over="ignore", invalid="ignore"):
+        return reduce(Moments.merged, each).compressed()
+
+
+def assemble(
+    response: str,
+    terms: Terms,
+    moments: Moments,
+    rows: Rows | None,
+    encode: Callable[[Any], Floats],
+    dropped: int,
+    aliases: Sequence[Alias] = (),
+) -> Design:
+    """Check that the regression can be fitted. This uses up `moments`."""
+    if aliases:
+        idle = np.concatenate([alias.dropped for alias in aliases])
+        log.info(
+            "Dropped %s: the data has too few rows at some combinations of levels.",
+            listed(terms.columns[column] for column in idle),
+        )
+        moments, terms = without_columns(moments, terms, idle)
+        rows = rows and replace(rows, X=np.delete(rows.X, idle, axis=1))
+        encode = partial(encode_estimable, encode, aliases)
+    refuse_few_rows(moments.n, int(terms.forced_columns.sum()), dropped)
+    refuse_overflow(moments)
+    if not moments.root[-1].any():
+        raise ValueError(f"the response {response!r} is constant")
+    statistics = project(moments, terms, overwrite=True)
+    check_rank(statistics, terms.candidate_columns)
+    return Design(response, terms, statistics, rows, encode, dropped)

@@ -1,0 +1,83 @@
+"""A design from a formula and a data frame."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+
+from gpm.basics.messages import listed, log
+from gpm.data import assembly, limits
+from gpm.data.binding import aliases_of, rows_of, terms_of
+from gpm.data.columns import Columns, as_frame
+from gpm.data.design import Design
+from gpm.data.layout import Layout, arrange, learn
+from gpm.data.sources import source_of
+from gpm.data.syntax import Formula, inputs_of, parse
+from gpm.data.tall import from_source
+
+_COUNTER_FROM_ROWS = 10
+
+
+def from_formula(
+    formula: str,
+    data: Any,
+    *,
+    always: Sequence[str] = (),
+    weights: Any = None,
+    heredity: str = "strong",
+    drop_missing: bool = False,
+) -> Design:
+    """`data` is a pandas or Polars frame. A Dask frame or a path to Parquet is streamed."""
+    if (source := source_of(data)) is not None:
+        return from_source(formula, source, always, weights, heredity, drop_missing)
+    frame = as_frame(data)
+    reserved = [weights] if isinstance(weights, str) else []
+    parsed = parse(formula, frame.columns.tolist(), reserved)
+    limits.refuse_oversized(len(frame), len(parsed.terms))
+    columns = Columns.of(frame, [*inputs_of([parsed.response, *parsed.predictors]), *reserved])
+    if weights is not None and not reserved:
+        weights = assembly.row_values("weights", weights, columns.rows)
+    columns.refuse_empty()
+    kept = columns.kept(drop_missing, weights=None if reserved else weights)
+    columns, dropped = columns.where(kept), int((~kept).sum())
+    if weights is not None:
+        weights = columns.numbers(reserved)[:, 0] if reserved else weights[kept]
+    assembly.refuse_few_rows(len(columns), dropped=dropped)
+
+    layout = _layout(parsed, columns, heredity)
+    limits.refuse_oversized(len(columns), int(layout.widths.sum()))
+    terms = terms_of(parsed, layout, always, heredity)
+    rows = rows_of(parsed, layout, columns, weights)
+    _mention_counters(parsed, columns)
+    moments = assembly.moments_of(rows)
+    aliases = aliases_of(parsed, terms, moments, heredity)
+    return assembly.assemble(
+        parsed.response.name, terms, moments, rows, layout.encode, dropped, aliases
+    )
+
+
+def _layout(formula: Formula, columns: Columns, heredity: str) -> Layout:
+    parts = {variable: learn(variable, columns) for variable in formula.predictors}
+    unrepeatable = [
+        variable.name
+        for variable, part in parts.items()
+        if not variable.is_rowwise(columns, part.state)
+    ]
+    return Layout(arrange(formula.terms, parts, heredity == "strong"), columns.times, unrepeatable)
+
+
+def _mention_counters(formula: Formula, columns: Columns) -> None:
+    """A column that goes up by one in each row is a row number, unless it is a time trend."""
+    if len(columns) < _COUNTER_FROM_ROWS:
+        return
+    matrix, names = columns.matrix, list(columns.places)
+    counters = [
+        names[place]
+        for place in np.flatnonzero(matrix[1] == matrix[0] + 1)
+        if names[place] in formula.implied and (np.diff(matrix[:, place]) == 1).all()
+    ]
+    if counters:
+        log.warning(
+            "%s counts the rows, and is used as a predictor. If it is an identifier, exclude it.",
+            listed(counters),
+        )

@@ -1,0 +1,98 @@
+"""A design from arrays, in which each column is a term."""
+
+import math
+from collections.abc import Sequence
+from functools import partial
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from gpm.basics.arrays import Floats
+from gpm.data import assembly, limits
+from gpm.data.columns import Columns, as_frame, refuse_infinite, refuse_repeated
+from gpm.data.design import Design, Rows
+from gpm.data.terms import Terms, column_names
+
+
+def from_arrays(
+    X: Any,
+    y: Any,
+    *,
+    names: Sequence[str] | None = None,
+    always: Sequence[str] = (),
+    weights: Any = None,
+    drop_missing: bool = False,
+) -> Design:
+    """Columns are called `names`, or as in a data frame, or x1, x2, …. The data is copied."""
+    frame = _as_table(X)
+    own = list(frame.columns) if _is_named(X) else [f"x{j + 1}" for j in range(frame.shape[1])]
+    labels = own if names is None else [str(name) for name in names]
+    if len(labels) != len(own):
+        raise ValueError(f"names has {len(labels):,} entries, but X has {len(own):,} columns")
+    if not labels:
+        raise ValueError("X has no columns")
+    refuse_repeated(labels)
+    columns = Columns.of(frame.set_axis(labels, axis="columns"), labels)
+    name = getattr(y, "name", None)
+    response = name if name and isinstance(name, str) else "y"
+    y, weights = (
+        # An array has no row labels for those of a series to disagree with.
+        None if values is None else assembly.row_values(role, values, columns.rows, _is_named(X))
+        for role, values in (("y", y), ("weights", weights))
+    )
+    if y is None:
+        raise ValueError("y must have one value for each row; got None")
+    columns.refuse_empty()
+    kept = columns.kept(drop_missing, y=y, weights=weights)
+    columns, dropped = columns.where(kept), int((~kept).sum())
+    assembly.refuse_few_rows(len(columns), dropped=dropped)
+    if weights is not None:
+        weights = assembly.checked_weights(weights[kept], columns.rows)
+    rows = Rows(columns.numbers(labels), y[kept], weights)
+    refuse_infinite(rows.X, labels, columns.rows)
+    refuse_infinite(rows.y[:, None], [response], columns.rows)
+    p, forced = len(labels), assembly.forced_flags(always, labels)
+    terms = Terms(
+        tuple(labels), column_names(labels), np.ones(p, dtype=np.int64), ((),) * p, forced
+    )
+    encode = partial(_encode, labels, own if _is_named(X) else labels)
+    return assembly.assemble(response, terms, assembly.moments_of(rows), rows, encode, dropped)
+
+
+def _is_named(X: Any) -> bool:
+    return hasattr(X, "columns") or isinstance(X, dict)
+
+
+def _as_table(X: Any) -> pd.DataFrame:
+    """A frame over the same memory. A vector is one column."""
+    if not _is_named(X):
+        X = X if hasattr(X, "shape") else np.asarray(X)
+        if len(X.shape) not in (1, 2):
+            raise ValueError(f"X must be a matrix of rows × columns; got shape {X.shape}")
+        limits.refuse_oversized(X.shape[0], math.prod(X.shape[1:]))
+        return pd.DataFrame(X.toarray() if hasattr(X, "toarray") else np.asanyarray(X), copy=False)
+    frame = as_frame(X)
+    limits.refuse_oversized(*frame.shape)
+    return frame
+
+
+def _encode(labels: list[str], own: list[str], new: Any) -> Floats:
+    """Match a frame's columns by name, and an array's by position. A vector may be one row."""
+    if isinstance(new, pd.Series) and len(labels) > 1:
+        new = as_frame(new)
+    frame = _as_table(new)
+    if _is_named(new):
+        names = own if set(own) <= set(frame.columns) else labels
+    else:
+        frame, names = frame.T if np.ndim(new) == 1 and len(labels) > 1 else frame, labels
+        if frame.shape[1] != len(labels):
+            raise ValueError(
+                f"the new data has {frame.shape[1]:,} columns, but the model has {len(labels):,}"
+            )
+        frame = frame.set_axis(labels, axis="columns")
+    columns = Columns.of(frame, names)
+    X, incomplete = columns.numbers(names), columns.incomplete()
+    refuse_infinite(X[~incomplete], names, columns.rows[~incomplete])
+    X[incomplete] = np.nan
+    return X

@@ -1,0 +1,87 @@
+"""Finding the columns that depend on others, and those that fit the response perfectly."""
+
+import os
+import warnings
+from collections.abc import Sequence
+
+import numpy as np
+from scipy.linalg import qr_multiply, solve_triangular
+
+from gpm.basics.arrays import Flags, Floats, Ints
+from gpm.basics.messages import listed
+from gpm.data.statistics import NEGLIGIBLE, Statistics
+
+PERFECT = 1e-20
+"""A fit is perfect if it leaves less than this share of the response's sum of squares."""
+_GROUPS_SHOWN = 5
+
+type Findings = tuple[list[Ints], Ints]
+"""Sets of dependent columns, and the columns that give a perfect fit, if any do."""
+
+
+def check_rank(statistics: Statistics, names: Sequence[str]) -> None:
+    """Refuse a perfect fit, and warn of dependent candidate columns, whose `names` are given.
+
+    With more columns than degrees of freedom, only single columns and pairs are looked at.
+    """
+    labels = np.array(names, dtype=object)
+    live = statistics.columns.any(axis=1)
+    search = _pairs if live.sum() > statistics.freedom else _combinations
+    places = np.flatnonzero(live)
+    groups, fitting = search(statistics, places) if len(places) else ([], places)
+    if len(fitting):
+        raise ValueError(
+            f"the response is fitted perfectly by {listed(labels[fitting])}, which leaves no "
+            "noise to weigh models against. Leave out any column that the response is computed from"
+        )
+    findings = [
+        f"{listed(labels[group])} are linearly dependent" for group in groups[:_GROUPS_SHOWN]
+    ]
+    if len(groups) > _GROUPS_SHOWN:
+        findings.append(f"so are {len(groups) - _GROUPS_SHOWN:,} more sets")
+    if not live.all():
+        cause = "constant" + " or a combination of forced columns" * (statistics.k0 > 1)
+        verb = "is" if (~live).sum() == 1 else "are each"
+        findings.insert(0, f"{listed(labels[~live])} {verb} {cause}")
+    if findings:
+        warnings.warn(
+            f"{'; '.join(findings)}. Models that hold such columns together get probability zero",
+            skip_file_prefixes=(os.path.dirname(os.path.dirname(__file__)) + os.sep,),
+            stacklevel=2,
+        )
+
+
+def _combinations(statistics: Statistics, live: Ints) -> Findings:
+    columns, response = statistics.columns[live].T, statistics.response
+    along, triangle, order = qr_multiply(columns, response, pivoting=True)
+    rank = int((np.abs(np.diag(triangle)) > NEGLIGIBLE).sum())
+    basis, dependent = order[:rank], order[rank:]
+    targets = np.column_stack([triangle[:rank, rank:], along[:rank]])
+    *slopes, fit = solve_triangular(triangle[:rank, :rank], targets).T
+    groups = [
+        live[np.sort(np.append(basis[_matters(slope)], column))]
+        for column, slope in zip(dependent, slopes, strict=True)
+    ]
+    residual = response - columns[:, basis] @ fit
+    perfect = rank < statistics.freedom and residual @ residual < PERFECT
+    return sorted(groups, key=tuple), live[np.sort(basis[_matters(fit) & perfect])]
+
+
+def _matters(slopes: Floats) -> Flags:
+    return np.abs(slopes) > 10 * NEGLIGIBLE
+
+
+def _pairs(statistics: Statistics, live: Ints) -> Findings:
+    """Columns that are multiples of each other have the same projections, up to their sign."""
+    columns, response = statistics.columns, statistics.response
+    directions = np.random.default_rng(0).standard_normal((len(response), 4))
+    keys = np.round(np.abs(columns @ directions)[live] / (NEGLIGIBLE / 10))
+    _, kind, counts = np.unique(keys, axis=0, return_inverse=True, return_counts=True)
+    repeated = np.flatnonzero(counts[kind] > 1)
+    repeated = repeated[np.argsort(kind[repeated], kind="stable")]
+    groups = np.split(live[repeated], np.cumsum(counts[counts > 1]))[:-1]
+    along = columns @ response
+    closest = np.abs(along).argmax(keepdims=True)
+    residual = response - along[closest] @ columns[closest]
+    perfect = statistics.freedom > 1 and residual @ residual < PERFECT
+    return sorted(groups, key=tuple), closest[: int(perfect)]

@@ -1,0 +1,166 @@
+"""Sufficient statistics: all that scoring a model and drawing its coefficients need."""
+
+import math
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+from scipy.linalg import solve_triangular
+
+from gpm.basics.arrays import Floats, Ints
+from gpm.basics.messages import listed
+from gpm.data.terms import Terms
+
+DEPENDENT = 1e-12
+"""A column depends on others if they leave less than this share of its sum of squares."""
+NEGLIGIBLE = math.sqrt(DEPENDENT)
+"""The same, as a share of its length."""
+
+
+@dataclass(frozen=True, eq=False)
+class Statistics:
+    """The weighted regression, with the k0 forced columns (intercept first) projected out.
+
+    Vectors have m ≤ n entries, in any orthonormal basis: only their inner products matter.
+    """
+
+    n: int
+    columns: Floats
+    """(c, m), C order: a candidate column in each row, of length 1, or 0 if it is redundant."""
+    response: Floats
+    """(m,), of length 1. A model's z is its residual sum of squares on this."""
+    starts: Ints
+    """(p + 1,): candidate term j has the columns from starts[j] up to starts[j + 1]."""
+    column_scales: Floats
+    """(c,): the lengths in the data's units."""
+    response_scale: float
+    forced_factor: Floats
+    """(k0, k0): the upper triangular R with R'R = X0'WX0."""
+    columns_on_forced: Floats
+    """(k0, c): each candidate column regressed on the forced ones, in the data's units."""
+    response_on_forced: Floats
+    log_weights: float
+    """Σ log w."""
+
+    @property
+    def k0(self) -> int:
+        return len(self.forced_factor)
+
+    @property
+    def freedom(self) -> int:
+        """The residual degrees of freedom of the null model. A model must leave at least one."""
+        return self.n - self.k0
+
+    @cached_property
+    def widths(self) -> Ints:
+        return np.diff(self.starts)
+
+    @property
+    def max_size(self) -> int:
+        """The most terms that can leave a residual degree of freedom."""
+        return int(np.searchsorted(np.cumsum(np.sort(self.widths)), self.freedom))
+
+    @property
+    def log_null_marginal(self) -> float:
+        """log Γ(f/2) − (f/2) log(π RSS0) − ½ log|X0'WX0| + ½ Σ log w, with f = n − k0."""
+        log_rss = math.log(math.pi) + 2 * math.log(self.response_scale)
+        log_root_det = np.log(np.abs(np.diag(self.forced_factor))).sum()
+        half = self.freedom / 2
+        return float(math.lgamma(half) - half * log_rss - log_root_det + self.log_weights / 2)
+
+
+@dataclass(frozen=True, eq=False)
+class Moments:
+    """The weighted means and centred cross-products of the columns and, last, the response."""
+
+    n: int
+    total_weight: float
+    log_weights: float
+    means: Floats
+    root: Floats
+    """Any matrix A, with a row for each column and the response, whose AA' is those products."""
+
+    @classmethod
+    def of_rows(cls, X: Floats, y: Floats, weights: Floats | None = None) -> "Moments":
+        """The moments of data rows. `root` has one entry for each row."""
+        weights = np.ones(len(y)) if weights is None else weights
+        root = np.empty((X.shape[1] + 1, len(y)))
+        root[:-1], root[-1] = X.T, y
+        # Shifting by the first row is exact for a constant column, and nearly so far from 0.
+        origin = root[:, 0].copy()
+        root -= origin[:, None]
+        offsets = root @ (weights / weights.sum())
+        root -= offsets[:, None]
+        root *= np.sqrt(weights)
+        return cls(len(y), weights.sum(), np.log(weights).sum(), origin + offsets, root)
+
+    def compressed(self) -> "Moments":
+        """The same moments, with a root that is at most square."""
+        if self.root.shape[1] <= len(self.root):
+            return self
+        root = np.ascontiguousarray(np.linalg.qr(self.root.T, mode="r").T)
+        return Moments(self.n, self.total_weight, self.log_weights, self.means, root)
+
+    def merged(self, other: "Moments") -> "Moments":
+        """The compressed moments of both sets of rows together."""
+        total = self.total_weight + other.total_weight
+        share, gap = other.total_weight / total, other.means - self.means
+        root = np.column_stack([self.root, other.root, gap * math.sqrt(self.total_weight * share)])
+        log_weights = self.log_weights + other.log_weights
+        means = self.means + share * gap
+        return Moments(self.n + other.n, total, log_weights, means, root).compressed()
+
+
+def project(moments: Moments, terms: Terms, *, overwrite: bool = False) -> Statistics:
+    """Project the forced columns out of the candidates and the response, and scale both.
+
+    With `overwrite`, the result may take over the memory of `moments`.
+    """
+    forced = np.append(terms.forced_columns, False)
+    basis, triangle = np.linalg.qr(moments.root[forced].T)
+    _refuse_dependent_forced(triangle, terms)
+    rest = moments.root if overwrite and not forced.any() else moments.root[~forced]
+    centred_lengths = lengths = lengths_of(rest)
+    along = rest @ basis
+    if forced.any():
+        rest -= along @ basis.T
+        lengths = lengths_of(rest)
+    redundant = lengths <= NEGLIGIBLE * centred_lengths
+    redundant[-1] = lengths[-1] <= DEPENDENT * centred_lengths[-1]
+    if redundant[-1]:
+        raise ValueError("the intercept and the forced terms leave nothing of the response")
+    scales = np.where(redundant, 1.0, lengths)
+    rest /= scales[:, None]
+    rest[redundant] = 0
+    slopes = solve_triangular(triangle, along.T)
+    on_forced = np.vstack([moments.means[~forced] - moments.means[forced] @ slopes, slopes])
+    first_row = math.sqrt(moments.total_weight) * np.append(1, moments.means[forced])
+    return Statistics(
+        n=moments.n,
+        columns=rest[:-1],
+        response=rest[-1],
+        starts=np.append(0, np.cumsum(terms.widths[~terms.forced])),
+        column_scales=scales[:-1],
+        response_scale=float(scales[-1]),
+        forced_factor=np.vstack([first_row, np.pad(triangle, ((0, 0), (1, 0)))]),
+        columns_on_forced=on_forced[:, :-1],
+        response_on_forced=on_forced[:, -1],
+        log_weights=moments.log_weights,
+    )
+
+
+def lengths_of(rows: Floats) -> Floats:
+    """Euclidean lengths, safe for entries whose squares would overflow or vanish."""
+    lengths = np.sqrt(np.einsum("ij,ij->i", rows, rows))
+    extreme = ~((lengths > 1e-140) & (lengths < 1e140))
+    lengths[extreme] = np.hypot.reduce(rows[extreme], axis=1)
+    return lengths
+
+
+def _refuse_dependent_forced(triangle: Floats, terms: Terms) -> None:
+    weak = np.abs(np.diag(triangle)) <= NEGLIGIBLE * lengths_of(triangle.T)
+    if weak.any():
+        names = np.array(terms.columns)[terms.forced_columns][weak]
+        raise ValueError(
+            f"the forced columns {listed(names)} are constant or depend on other forced columns"
+        )

@@ -1,0 +1,68 @@
+"""The entry points: enumerate a problem, or say whether that is quick."""
+
+from typing import Any
+
+import numpy as np
+
+from gpm.basics import validate
+from gpm.basics.messages import progress
+from gpm.basics.parallel import count_workers, workers
+from gpm.enumeration.cost import is_too_deep, takes_under, too_many
+from gpm.enumeration.job import plan
+from gpm.enumeration.nested import enumerate_nested
+from gpm.enumeration.passes import Dispatcher
+from gpm.enumeration.pruning import prune
+from gpm.enumeration.shards import Limits, load_kernel
+from gpm.enumeration.tally import Enumeration, Tally
+from gpm.problem import Problem
+
+QUICK_SECONDS = 10
+MOST_HOURS = 5
+"""For each worker. Both limits are in nominal CPU time."""
+
+
+def is_quick(problem: Problem) -> bool:
+    return takes_under(problem, QUICK_SECONDS)
+
+
+def enumerate_models(
+    problem: Problem,
+    *,
+    tolerance: float,
+    n_draws: int,
+    top: int,
+    cores: int | None,
+    client: Any,
+    rng: np.random.Generator,
+    progressbar: bool,
+) -> Enumeration:
+    """Score every model, or all but some that provably hold less than `tolerance` in all."""
+    pruned = tolerance != 0 and bool(validate.number("tolerance", tolerance, above=0, below=1))
+    seconds = 3600 * MOST_HOURS * count_workers(cores, client)
+    if problem.space.nested:
+        return enumerate_nested(problem, n_draws, top, rng)
+    feasible = takes_under(problem, seconds)
+    slow = f"that is more than can be scored within the limit of {MOST_HOURS} hours"
+    if not feasible and len(problem.statistics.columns) >= problem.statistics.freedom:
+        raise too_many(problem, slow, "drop terms: a tolerance needs more rows than columns")
+    if is_too_deep(problem):
+        raise too_many(problem, "walking them would take over 2 GB a core", "drop terms")
+    if not feasible and not pruned:
+        raise too_many(problem, slow, "give enumerate a tolerance such as 1e-4")
+
+    def foresee(bound: float, needed: float) -> None:
+        if not feasible and needed > seconds:
+            reason = f"pruning, which has reached a bound of {bound:.2g}, gains too slowly"
+            raise too_many(problem, reason, "raise the tolerance")
+
+    job = plan(problem, pruned=pruned, n_draws=n_draws, top=top, rng=rng)
+    if client is None:
+        load_kernel(job)
+    with workers(cores, client) as pool:
+        dispatcher = Dispatcher(job, problem.terms, pool, pool.shared(job))
+        if pruned:
+            done = prune(dispatcher, tolerance, progressbar, foresee)
+        else:
+            with progress("Enumerating", 1.0, progressbar) as advance:
+                done = dispatcher.run(Tally.empty(len(job.order), job.max_size), Limits(), advance)
+    return done.tally.finished(job.order, done.log_skipped)

@@ -1,0 +1,100 @@
+"""From log scores to masses, and their running sums."""
+
+import math
+
+import numpy as np
+
+from gpm.basics.arrays import Floats
+from gpm.compiled.jit import hot, inlined
+from gpm.compiled.simd import (
+    LANES,
+    Vector,
+    if_less,
+    load,
+    smallest,
+    splat,
+    split_power,
+    store,
+    total,
+)
+from gpm.enumeration.kernels.records import SHIFT, Sums
+
+_LANE_NUMBERS = np.arange(LANES, dtype=np.float64)
+_LOG2_E = 1 / math.log(2)
+_NODES = np.polynomial.chebyshev.chebpts1(8) / 2
+_POWER = tuple(np.polynomial.polynomial.polyfit(_NODES, 2**_NODES, 7).tolist())
+"""2^x for |x| ≤ ½, to 6e-11."""
+
+
+@inlined
+def exp(x: Vector) -> Vector:
+    """For x ≤ 0. It is zero below 1e-301."""
+    x = x * _LOG2_E
+    power, f = split_power(x)
+    c, square = _POWER, f * f
+    odd = ((c[7] * square + c[5]) * square + c[3]) * square + c[1]
+    even = ((c[6] * square + c[4]) * square + c[2]) * square + c[0]
+    return if_less(-1000.0, x, (odd * f + even) * power, 0.0)
+
+
+@inlined
+def larger(a: Vector, b: Vector) -> Vector:
+    return if_less(b, a, a, b)
+
+
+@inlined
+def largest(vector: Vector) -> float:
+    return -smallest(0.0 - vector)
+
+
+@inlined
+def first_lanes(vector: Vector, count: int) -> Vector:
+    """Zero in the other lanes."""
+    return if_less(load(_LANE_NUMBERS, 0), count, vector, 0.0)
+
+
+@inlined
+def log_add(a: float, b: float) -> float:
+    """log(e^a + e^b)."""
+    high = max(a, b)
+    return high + math.log1p(math.exp(min(a, b) - high)) if high > -np.inf else high
+
+
+@hot
+def exponentiate(scores: Floats, count: int, masses: Floats) -> tuple[float, float]:
+    """The highest of some scores, and the sum of their masses relative to it. Pads `scores`."""
+    store(scores, count, splat(-np.inf))
+    peaks, summed = splat(-np.inf), splat(0.0)
+    for i in range(0, count, LANES):
+        peaks = larger(peaks, load(scores, i))
+    peak = largest(peaks)
+    for i in range(0, count, LANES):
+        mass = exp(load(scores, i) - peak)
+        store(masses, i, mass)
+        summed += mass
+    return peak, total(summed)
+
+
+@hot
+def _shrink(sums: Sums, factor: float) -> None:
+    for values in (sums.inclusion, sums.exclusion, sums.sizes):
+        for i in range(len(values)):
+            values[i] *= factor
+
+
+@inlined
+def unit_of(sums: Sums, peak: float) -> float:
+    """exp(peak) in the units of the sums, which grow if they must."""
+    if peak > sums.scalars[SHIFT]:
+        _shrink(sums, math.exp(sums.scalars[SHIFT] - peak))
+        sums.scalars[SHIFT] = peak
+    return math.exp(peak - sums.scalars[SHIFT])
+
+
+@inlined
+def add_decided(sums: Sums, chosen: Floats, first: int, mass: float) -> None:
+    """Add the mass of models that agree with `chosen` from term `first` on. Arrays are padded."""
+    for term in range(first, len(chosen) - LANES, LANES):
+        inside = load(chosen, term) * mass
+        store(sums.inclusion, term, load(sums.inclusion, term) + inside)
+        store(sums.exclusion, term, load(sums.exclusion, term) + (mass - inside))

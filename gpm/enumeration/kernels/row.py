@@ -1,0 +1,208 @@
+"""Rows: a model, and the models that add one single-column term to it.
+
+They make up the last level of a size limit. A lone model is a row without open terms.
+"""
+
+import math
+from typing import NamedTuple
+
+import numpy as np
+
+from gpm.basics.arrays import Floats, Ints
+from gpm.compiled.jit import hot, inlined
+from gpm.compiled.lookup import Table, log_bayes_factor
+from gpm.compiled.simd import LANES, if_less, load, splat, store, total
+from gpm.enumeration.kernels.masses import add_decided, exponentiate, first_lanes, largest, unit_of
+from gpm.enumeration.kernels.nodes import at, column_start, eligible, node_at
+from gpm.enumeration.kernels.records import MODELS, PERFECT, PIVOTS, ZERO, Lists, Path, Sums, Tree
+from gpm.enumeration.kernels.shortlist import admit, bar, scramble, uniform, wait
+
+_SINGULAR = -1.0
+
+
+class RowSpace(NamedTuple):
+    """Scratch memory, by open term."""
+
+    scores: Floats
+    """First each model's z and then its score. The row's own model comes last."""
+    masses: Floats
+    squares: Floats
+    products: Floats
+    """With the response."""
+    crossed: Floats
+    """(pivot, term): inner products with one strip's columns."""
+    held: Ints
+    """The strip that `crossed` holds for the current node, or −1."""
+
+
+@hot
+def measure(
+    factor: Floats, response: Floats, rows: int, height: int, r: int, space: RowSpace
+) -> None:
+    for column in range(0, r, LANES):
+        squares, products = splat(0.0), splat(0.0)
+        for row in range(min(height, column + LANES)):
+            entries = load(factor, column * rows + row * LANES)
+            squares += entries * entries
+            products += entries * at(response, row)
+        store(space.squares, column, squares)
+        store(space.products, column, products)
+
+
+@inlined
+def fit_row(tree: Tree, path: Path, depth: int, r: int, space: RowSpace) -> None:
+    """Find the z of each model from the node's own factor."""
+    factor, response, rows, height, z = node_at(tree, path, depth)
+    if r:
+        measure(factor, response, rows, height, r, space)
+    for term in range(r):
+        slope = space.products[term] / space.squares[term]
+        left = z - slope * space.products[term]
+        if space.squares[term] <= tree.dependent:
+            left = _SINGULAR
+        elif left * tree.amplification < z:
+            start, used = column_start(rows, term), min(height, term + 1)
+            left = path.tails[depth, used]
+            for row in range(used):
+                left += (response[row] - slope * factor[start + row * LANES]) ** 2
+        space.scores[term] = left
+    space.scores[r] = z
+
+
+@hot
+def _cross(factor: Floats, rows: int, height: int, strip: int, crossed: Floats) -> None:
+    """The inner products of a strip's columns with all columns up to them."""
+    width = crossed.shape[1]
+    for column in range(0, (strip + 1) * LANES, LANES):
+        a = b = c = d = e = f = g = h = splat(0.0)
+        for row in range(min(height, column + LANES)):
+            entries = load(factor, column * rows + row * LANES)
+            i = (strip * rows + row) * LANES
+            a, b = a + entries * at(factor, i), b + entries * at(factor, i + 1)
+            c, d = c + entries * at(factor, i + 2), d + entries * at(factor, i + 3)
+            e, f = e + entries * at(factor, i + 4), f + entries * at(factor, i + 5)
+            g, h = g + entries * at(factor, i + 6), h + entries * at(factor, i + 7)
+        for pivot, summed in enumerate((a, b, c, d, e, f, g, h)):
+            store(crossed, pivot * width + column, summed)
+
+
+@inlined
+def fit_child_row(tree: Tree, path: Path, depth: int, term: int, space: RowSpace) -> bool:
+    """Find the z in a child's row from inner products alone. False if that is not accurate."""
+    factor, response, rows, height, z = node_at(tree, path, depth)
+    if space.held[0] < 0:
+        measure(factor, response, rows, height, term + 1, space)
+    if space.held[0] != term // PIVOTS:
+        space.held[0] = term // PIVOTS
+        _cross(factor, rows, height, term // PIVOTS, space.crossed)
+    crossed = space.crossed[term % PIVOTS]
+    inverse = 1 / space.squares[term]
+    slope = space.products[term] * inverse
+    own = z - slope * space.products[term]
+    least = 4 * z / tree.amplification
+    if not (space.squares[term] > tree.dependent and own > max(least, tree.lowest_z)):
+        return False
+    for column in range(0, term, LANES):
+        whole, along = load(space.squares, column), load(crossed, column)
+        squares = whole - along * along * inverse
+        products = load(space.products, column) - along * slope
+        left = own - products * products / squares
+        left = if_less(least * whole, left * squares, left, np.nan)
+        left = if_less(tree.dependent + whole / tree.amplification, squares, left, np.nan)
+        store(space.scores, column, if_less(tree.dependent, whole, left, _SINGULAR))
+    space.scores[term] = own
+    doubtful = False
+    for other in range(term):
+        doubtful |= math.isnan(at(space.scores, other))
+    return not doubtful
+
+
+@inlined
+def score_row(
+    tree: Tree, table: Table, path: Path, depth: int, r: int, scores: Floats, sums: Sums
+) -> None:
+    """Turn each z into a score, which is −inf for a model that is not allowed."""
+    count = 0
+    for added in range(2 if r else 1):
+        k, prior = path.columns[depth] + added, tree.log_size_weights[depth + added]
+        allowed, prior = k < len(tree.possible) and prior > -np.inf, prior + path.log_odds[depth]
+        for term in range(0 if added else r, r if added else r + 1):
+            z, score = at(scores, term), -np.inf
+            if allowed and z != _SINGULAR and (not added or eligible(tree, path.chosen, term)):
+                score = prior + (at(tree.log_odds, term) if added else 0.0)
+                score += log_bayes_factor(table, k, max(z, tree.lowest_z))
+                count += 1
+                if z < tree.lowest_z:
+                    _note_perfect_fit(sums, path.open, depth, term if added else -1)
+            scores[np.uint64(term)] = score
+    sums.scalars[MODELS] += count
+
+
+@inlined
+def _note_perfect_fit(sums: Sums, terms: Ints, depth: int, last: int) -> None:
+    if not sums.scalars[PERFECT]:
+        sums.scalars[PERFECT], sums.perfect[depth] = 1, last
+        for i in range(depth):
+            sums.perfect[i] = terms[i]
+
+
+@inlined
+def add_row(path: Path, depth: int, r: int, space: RowSpace, sums: Sums, lists: Lists) -> None:
+    """Add the scored models to the sums and the shortlists."""
+    scores, masses = space.scores, space.masses
+    peak, mass = exponentiate(scores, r + 1, masses)
+    if peak == -np.inf:
+        return
+    unit = unit_of(sums, peak)
+    add_decided(sums, path.chosen, r, unit * mass)
+    sums.sizes[depth] += unit * masses[r]
+    if r:
+        sums.sizes[depth + 1] += unit * _add_open(sums, masses, r, mass, unit)
+    if -peak < bar(lists.top):
+        for term in range(r + 1):
+            if -scores[term] < bar(lists.top):
+                admit(lists.top, -scores[term], path.open, depth, term, int(term < r))
+    seed, log_mass = scramble(path.seed[depth]), peak + math.log(mass) if r else peak
+    arrival, time = ZERO, wait(seed, ZERO)
+    while math.log(time) - log_mass < bar(lists.draws):
+        if arrival == 0:
+            for term in range(r):
+                masses[term + 1] += masses[term]
+        term = _search(masses, r, masses[r] * uniform(seed, 2 * arrival + 1))
+        admit(lists.draws, math.log(time) - log_mass, path.open, depth, term, int(term < r))
+        arrival += 1
+        time += wait(seed, arrival)
+
+
+@hot
+def _add_open(sums: Sums, masses: Floats, r: int, mass: float, unit: float) -> float:
+    """Add the row to the sums of its open terms, and return the mass of the models that add one."""
+    added = splat(0.0)
+    for term in range(0, r, LANES):
+        own = load(masses, term)
+        others = mass - own
+        # At most one model holds so much that the subtraction loses the rest.
+        if largest(own) > 0.75 * mass:
+            others = if_less(0.75 * mass, own, _sum_below(masses, r + 1, 0.75 * mass), others)
+        own, others = first_lanes(own, r - term), first_lanes(others, r - term)
+        store(sums.inclusion, term, load(sums.inclusion, term) + unit * own)
+        store(sums.exclusion, term, load(sums.exclusion, term) + unit * others)
+        added += own
+    return total(added)
+
+
+@inlined
+def _sum_below(masses: Floats, count: int, limit: float) -> float:
+    summed = splat(0.0)
+    for i in range(0, count, LANES):
+        summed += if_less(limit, load(masses, i), 0.0, load(masses, i))
+    return total(summed)
+
+
+@inlined
+def _search(cumulative: Floats, last: int, point: float) -> int:
+    low = 0
+    while low < last:
+        middle = (low + last) >> 1
+        low, last = (middle + 1, last) if cumulative[middle] < point else (low, middle)
+    return low

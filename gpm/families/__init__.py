@@ -1,0 +1,1 @@
+"""The likelihoods. Everything else reaches a response's distribution through `base.py`."""

@@ -1,0 +1,1 @@
+"""Normal errors, where least squares gives every score and draw in closed form."""

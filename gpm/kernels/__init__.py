@@ -1,1 +1,0 @@
-"""Numba hot loops. Checks, allocation and reporting stay with their callers."""

@@ -1,5 +1,0 @@
-"""A result as one self-contained web page."""
-
-from gpm.report.page import write_report
-
-__all__ = ["write_report"]

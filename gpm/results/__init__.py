@@ -1,0 +1,1 @@
+"""A result: its layout, and all that is read from it."""

@@ -1,0 +1,103 @@
+"""Quantiles of equally weighted mixtures of normals."""
+
+import math
+
+import numpy as np
+
+from gpm.basics.arrays import Floats
+from gpm.compiled.jit import hot, inlined, kernel
+from gpm.compiled.simd import LANES, Vector, if_less, load, splat, split_power, total
+
+_LOG_2 = math.log(2)
+_PEAK = 1 / math.sqrt(2 * math.pi)
+_FAST_STEPS = 12
+
+
+@kernel
+def solve_intervals(
+    centres: Floats, sigma: Floats, root_weights: Floats, sd: Floats, tail: float, bounds: Floats
+) -> None:
+    """Refine `bounds` (2, rows) from a first guess to the points with `tail` below and above.
+
+    Row i mixes N(centres[i, d], (sigma[d] / root_weights[i])²) over the draws d. Its mean must be
+    zero, and its standard deviation sd[i].
+    """
+    draws = len(sigma)
+    padded = -(-draws // LANES) * LANES
+    row, precision, mass = np.zeros(padded), np.zeros(padded), np.zeros(padded)
+    narrowest = math.inf
+    for d in range(draws):
+        precision[d], mass[d], narrowest = 1 / sigma[d], 1 / draws, min(narrowest, sigma[d])
+    for i in range(len(centres)):
+        for side in range(2):
+            # The upper bound is the lower one of the mirrored mixture.
+            scale = (1 - 2 * side) * root_weights[i]
+            for d in range(draws):
+                row[d] = scale * centres[i, d]
+            start, spread = scale * bounds[side, i], root_weights[i] * sd[i]
+            bounds[side, i] = _solve(row, precision, mass, tail, start, spread, narrowest) / scale
+
+
+@hot
+def _solve(
+    centres: Floats,
+    precision: Floats,
+    mass: Floats,
+    tail: float,
+    x: float,
+    sd: float,
+    narrowest: float,
+) -> float:
+    """Halley's method inside Cantelli's bounds, and bisection where that fails.
+
+    The error after a step is cubic in its length, so a short one needs no second look.
+    """
+    odds = math.sqrt(tail / (1 - tail))
+    low, high, steps = -sd / odds, sd * odds, 0
+    while high - low > 1e-6 * sd + 1e-12 * abs(low):
+        below, density, slope = _evaluate(centres, precision, mass, x)
+        low, high = (x, high) if below < tail else (low, x)
+        newton = (tail - below) / density
+        x += newton / max(1 + newton * slope / (2 * density), 0.5)
+        if abs(newton) < 0.03 * narrowest:
+            break
+        steps += 1
+        if steps > _FAST_STEPS or not low < x < high:
+            x = (low + high) / 2
+    return x
+
+
+@hot
+def _evaluate(
+    centres: Floats, precision: Floats, mass: Floats, x: float
+) -> tuple[float, float, float]:
+    """The mixture's distribution function and its first two derivatives."""
+    below, density, slope = splat(0.0), splat(0.0), splat(0.0)
+    for d in range(0, len(centres), LANES):
+        inverse, share = load(precision, d), load(mass, d)
+        z = (x - load(centres, d)) * inverse
+        height = share * _normal_density(z)
+        beyond = height * _mills_ratio(if_less(z, 0.0, 0.0 - z, z))
+        below += if_less(z, 0.0, beyond, share - beyond)
+        density += height * inverse
+        slope -= height * inverse * inverse * z
+    return total(below), total(density), total(slope)
+
+
+@inlined
+def _normal_density(z: Vector) -> Vector:
+    """To a relative error of 2e-7, and level beyond |z| = 30, where products would underflow."""
+    square = z * z
+    power, rest = split_power(if_less(square, 900.0, square, 900.0) * (-0.5 / _LOG_2))
+    u = rest * _LOG_2
+    series = 1 + u * (1 + u * (1 / 2 + u * (1 / 6 + u * (1 / 24 + u * (1 / 120 + u * (1 / 720))))))
+    return _PEAK * power * series
+
+
+@inlined
+def _mills_ratio(z: Vector) -> Vector:
+    """(1 − Φ(z)) / φ(z) for z ≥ 0, by Abramowitz and Stegun's 26.2.17: Φ to within 1e-7."""
+    t = 1 / (1 + 0.2316419 * z)
+    return t * (
+        0.319381530 + t * (-0.356563782 + t * (1.781477937 + t * (-1.821255978 + t * 1.330274429)))
+    )

@@ -1,0 +1,139 @@
+"""The layout of a result, which every engine shares. `docs/results.md` describes it."""
+
+from importlib.metadata import version
+from typing import TYPE_CHECKING
+
+import numpy as np
+import xarray as xr
+
+from gpm.basics import validate
+from gpm.basics.arrays import Indicators
+from gpm.data.design import Design
+from gpm.data.terms import Terms
+from gpm.problem import Figures
+
+if TYPE_CHECKING:
+    from gpm.families.gaussian.draws import Draws
+    from gpm.priors.summary import PriorSummary
+
+FORMAT_VERSION = 1
+MOST_CELLS = 500_000_000
+"""The limit on chains × draws × columns. Each takes nine bytes."""
+
+
+def refuse_oversized(chains: int, draws: int, columns: int) -> None:
+    if chains * draws * columns > MOST_CELLS:
+        raise ValueError(
+            f"{chains:,} chains × {draws:,} draws × {columns:,} columns is over the limit of "
+            f"{MOST_CELLS:,} stored coefficients. Ask for fewer draws"
+        )
+
+
+def checked_draws(chains: int, draws: int | None, columns: int) -> int:
+    """By default 1,000 draws a chain, or as many as keep the coefficients within 400 MB."""
+    chains = validate.count("chains", chains)
+    if draws is None:
+        draws = int(np.clip(50_000_000 // (chains * columns), 100, 1000))
+    refuse_oversized(chains, validate.count("draws", draws), columns)
+    return draws
+
+
+def assemble(
+    design: Design,
+    prior: "PriorSummary",
+    draws: "Draws",
+    figures: Figures,
+    median: Indicators,
+    group: str,
+    extras: xr.Dataset,
+    attrs: dict[str, str | int | float],
+) -> xr.DataTree:
+    """Label the arrays. `group` is "exact" or "sampled", and gets the figures and the extras."""
+    terms, each = design.terms, ("chain", "draw")
+    steps = dict(zip(each, map(np.arange, draws.sigma.shape), strict=True))
+    constant = design.statistics.log_null_marginal - np.nan_to_num(prior.log_total)
+    groups = {
+        "/": xr.Dataset(
+            attrs={"gpm_format": FORMAT_VERSION, "gpm_version": version("pymc-gpm"), **attrs}
+        ),
+        "posterior": xr.Dataset(
+            {
+                "gamma": ((*each, "term"), with_forced(draws.gamma, terms.forced, 1)),
+                "beta": ((*each, "column"), draws.beta),
+                "intercept": (each, draws.intercept),
+                "sigma": (each, draws.sigma),
+                "g": (each, draws.g),
+            },
+            coords=steps | _labels(terms),
+        ),
+        "sample_stats": xr.Dataset(
+            {
+                "lp": (each, draws.log_weight + draws.log_bayes_factor + constant),
+                "model_size": (each, draws.gamma.sum(axis=-1, dtype=np.int64)),
+            },
+            coords=steps,
+        ),
+        "design": _design_group(terms, prior),
+        group: _figures_group(terms, figures, median).assign(extras.data_vars),
+    }
+    if design.rows is not None:
+        observed = {"y": ("row", design.rows.y)}
+        groups["observed_data"] = xr.Dataset(observed, {"row": np.arange(len(design.rows.y))})
+    return xr.DataTree.from_dict(groups)
+
+
+def _labels(terms: Terms) -> dict[str, list[str]]:
+    return {"term": list(terms.names), "column": list(terms.columns)}
+
+
+def _design_group(terms: Terms, prior: "PriorSummary") -> xr.Dataset:
+    return xr.Dataset(
+        {
+            "forced": ("term", terms.forced.astype(np.int8)),
+            "term_of_column": ("column", terms.term_of_column),
+            "prior_inclusion": ("term", with_forced(prior.inclusion, terms.forced, 1)),
+            "prior_size_probability": ("size", prior.size_probability),
+        },
+        coords={**_labels(terms), "size": np.arange(len(prior.size_probability))},
+    )
+
+
+def _figures_group(terms: Terms, figures: Figures, median: Indicators) -> xr.Dataset:
+    return xr.Dataset(
+        {
+            "inclusion": ("term", with_forced(figures.inclusion, terms.forced, 1)),
+            "exclusion": ("term", with_forced(figures.exclusion, terms.forced, 0)),
+            "mcse": ("term", with_forced(figures.mcse, terms.forced, 0)),
+            "size_probability": ("size", figures.size_probability),
+            "median_gamma": ("term", with_forced(median, terms.forced, 1)),
+            "top_gamma": (("rank", "term"), with_forced(figures.top_gamma, terms.forced, 1)),
+            "top_probability": ("rank", figures.top_probability),
+        },
+        coords={
+            "term": list(terms.names),
+            "rank": 1 + np.arange(len(figures.top_gamma)),
+            "size": np.arange(len(figures.size_probability)),
+        },
+    )
+
+
+def with_forced(values: np.ndarray, forced: np.ndarray, fill: float) -> np.ndarray:
+    """Widen the last axis from the candidate terms to all terms."""
+    if not forced.any():
+        return values
+    widened = np.full((*values.shape[:-1], len(forced)), fill, dtype=values.dtype)
+    widened[..., ~forced] = values
+    return widened
+
+
+def figures_of(idata: xr.DataTree) -> xr.Dataset:
+    """The "exact" or the "sampled" group, whichever the result has."""
+    found = idata.attrs.get("gpm_format") if isinstance(idata, xr.DataTree) else None
+    if found is None:
+        raise ValueError(
+            "expected a result of fit, enumerate or sample. "
+            "Pass the output of a bare pm.sample through model.complete first"
+        )
+    if found > FORMAT_VERSION:
+        raise ValueError(f"this result has format {found}, which needs a newer gpm")
+    return idata["exact" if "exact" in idata.children else "sampled"].to_dataset()

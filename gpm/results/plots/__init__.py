@@ -1,0 +1,18 @@
+"""Plots of a result, drawn with matplotlib in the active style.
+
+As in ArviZ, each returns a `PlotCollection`, which has `show`, `savefig` and `get_viz("figure")`.
+Each takes an empty `figure` to draw in, and resizes it if it has the default size.
+"""
+
+from gpm.results.plots.coefficients import plot_coefficients
+from gpm.results.plots.models import plot_model_size, plot_top_models
+from gpm.results.plots.terms import plot_inclusion, plot_joint_inclusion, plot_sensitivity
+
+__all__ = [
+    "plot_coefficients",
+    "plot_inclusion",
+    "plot_joint_inclusion",
+    "plot_model_size",
+    "plot_sensitivity",
+    "plot_top_models",
+]

@@ -1,0 +1,156 @@
+"""Updates of the least-squares fit as columns enter and leave, in O(k × window) each.
+
+Entering is a Gram-Schmidt step and leaving a Householder reflection. With the signs in `Fit`,
+flipping any column changes z by −along²/left, whether it is in the model or not.
+"""
+
+import math
+
+import numpy as np
+
+from gpm.basics.arrays import Floats
+from gpm.compiled.jit import hot, inlined
+from gpm.compiled.simd import LANES, if_less, load, smallest, splat, store
+from gpm.sampling.kernels.records import BLOCK, Fit
+
+
+@inlined
+def padded(count: int, unit: int) -> int:
+    return (count + unit - 1) // unit * unit
+
+
+@hot
+def inflation_with(fit: Fit, column: int) -> float:
+    """The largest variance inflation factor that the model would have with this column."""
+    basis, at, offset = fit.basis, np.uint64(column), fit.counts[2]
+    if fit.left[at] <= 0:
+        return np.inf
+    least = splat(-1 / fit.left[at])
+    for start in range(offset, offset + fit.counts[0], LANES):
+        slopes = splat(0.0)
+        for row in range(fit.counts[0]):
+            slopes += basis[np.uint64(row), at] * load(basis, row * basis.shape[1] + start)
+        negated = load(fit.left, start) - slopes * slopes / fit.left[at]
+        least = if_less(negated, least, negated, least)
+    return -smallest(least)
+
+
+@inlined
+def suspect_below(fit: Fit, dependent: float) -> float:
+    """A column with more `left` than this keeps every inflation factor under 1/dependent."""
+    return 2 * dependent * fit.values[2]
+
+
+@hot
+def add_column(fit: Fit, gram: Floats, column: int) -> None:
+    basis, pivot, width = fit.basis, fit.pivot, fit.basis.shape[1]
+    k, offset, at = fit.counts[0], fit.counts[2], np.uint64(column)
+    scale = 1 / math.sqrt(max(fit.left[at], 1e-15))
+    for row in range(k):
+        pivot[np.uint64(row)] = basis[np.uint64(row), at]
+    end = padded(offset + k + 1, BLOCK)
+    for start in range(0, end, BLOCK):
+        first = load(gram, column * gram.shape[1] + start) if start < offset else splat(0.0)
+        after = start + LANES
+        second = load(gram, column * gram.shape[1] + after) if after < offset else splat(0.0)
+        for row in range(k):
+            weight = splat(pivot[np.uint64(row)])
+            first -= weight * load(basis, row * width + start)
+            second -= weight * load(basis, row * width + after)
+        store(basis, k * width + start, first * scale)
+        store(basis, k * width + after, second * scale)
+    step = fit.along[at] * scale
+    for start in range(0, end, LANES):
+        new = load(basis, k * width + start)
+        store(fit.left, start, load(fit.left, start) - new * new)
+        store(fit.along, start, load(fit.along, start) - new * step)
+    least = splat(-scale * scale)
+    for start in range(offset, offset + k, LANES):
+        negated = load(fit.left, start)
+        least = if_less(negated, least, negated, least)
+    fit.values[2] = -smallest(least)
+    slot = np.uint64(offset + k)
+    basis[np.uint64(k), slot], fit.left[slot], fit.along[slot] = (
+        scale,
+        -scale * scale,
+        -scale * step,
+    )
+    fit.entry[at], fit.slots[np.uint64(k)] = offset + k, column
+    fit.counts[0] = k + 1
+    fit.values[0] -= step * step
+
+
+@hot
+def remove_column(fit: Fit, column: int) -> None:
+    """Turn the basis until only its last vector involves the column, and drop that vector."""
+    basis, pivot, width = fit.basis, fit.pivot, fit.basis.shape[1]
+    last, offset, at = fit.counts[0] - 1, fit.counts[2], np.uint64(fit.entry[np.uint64(column)])
+    square = 0.0
+    for row in range(last + 1):
+        pivot[np.uint64(row)] = basis[np.uint64(row), at]
+        square += pivot[np.uint64(row)] ** 2
+    length, tip = math.sqrt(square), pivot[np.uint64(last)]
+    scale, sign, turn = 1 / length, math.copysign(1.0, tip), 1 / (length + abs(tip))
+    step = -fit.along[at] * scale
+    for start in range(0, padded(offset + last + 1, BLOCK), BLOCK):
+        after = start + LANES
+        last_first, last_second = (
+            load(basis, last * width + start),
+            load(basis, last * width + after),
+        )
+        first, second = last_first * tip, last_second * tip
+        for row in range(last):
+            weight = splat(pivot[np.uint64(row)])
+            first += weight * load(basis, row * width + start)
+            second += weight * load(basis, row * width + after)
+        first, second = first * scale, second * scale
+        for place, dropped in ((start, first), (after, second)):
+            store(fit.left, place, load(fit.left, place) + dropped * dropped)
+            store(fit.along, place, load(fit.along, place) + dropped * step)
+        first, second = (first + last_first * sign) * turn, (second + last_second * sign) * turn
+        for row in range(last):
+            weight, place = splat(pivot[np.uint64(row)]), row * width + start
+            store(basis, place, load(basis, place) - weight * first)
+            store(basis, place + LANES, load(basis, place + LANES) - weight * second)
+    _close_slot(fit, at, last)
+    fit.entry[np.uint64(column)] = column
+    fit.counts[0] = last
+    fit.values[0] += step * step
+
+
+@inlined
+def _close_slot(fit: Fit, at: np.uint64, last: int) -> None:
+    """Move the last slot into the freed one. Unused slots hold zeros."""
+    end, moved = np.uint64(fit.counts[2] + last), fit.slots[np.uint64(last)]
+    for row in range(last):
+        fit.basis[np.uint64(row), at] = fit.basis[np.uint64(row), end]
+        fit.basis[np.uint64(row), end] = 0.0
+    fit.left[at], fit.along[at] = fit.left[end], fit.along[end]
+    fit.left[end] = fit.along[end] = 0.0
+    fit.slots[at - np.uint64(fit.counts[2])] = moved
+    fit.entry[np.uint64(moved)] = at
+
+
+@hot
+def z_after_block(
+    fit: Fit, gram: Floats, block: Floats, first: int, width: int, dependent: float
+) -> float:
+    """z − along' S⁻¹ along for a term's columns, where S extends `left`; inf if S is singular."""
+    outside, z = fit.entry[first] == first, fit.values[0]
+    for a in range(width):
+        block[a, width] = fit.along[fit.entry[first + a]]
+        for b in range(a, width):
+            value = gram[first + a, first + b] if outside else 0.0
+            one, other = np.uint64(fit.entry[first + a]), np.uint64(fit.entry[first + b])
+            for row in range(fit.counts[0]):
+                value -= fit.basis[np.uint64(row), one] * fit.basis[np.uint64(row), other]
+            block[a, b] = value
+    for a in range(width):
+        if abs(block[a, a]) <= dependent:
+            return np.inf
+        z -= block[a, width] ** 2 / block[a, a]
+        for b in range(a + 1, width):
+            ratio = block[a, b] / block[a, a]
+            for c in range(b, width + 1):
+                block[np.uint64(b), np.uint64(c)] -= ratio * block[np.uint64(a), np.uint64(c)]
+    return z

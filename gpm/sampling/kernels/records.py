@@ -1,0 +1,155 @@
+"""The arrays that the sampling kernels read and write.
+
+A chain works on a window: the terms in the model, the busy terms, and a random few of the rest.
+Window terms and window columns are numbered from zero, apart from those of the whole problem.
+"""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from gpm.basics.arrays import Floats, Indicators, Ints
+from gpm.compiled.lookup import Table
+
+BLOCK = 16
+"""Rows are processed, and padded, in blocks of this many entries."""
+
+
+class Lists(NamedTuple):
+    """List i is items[starts[i] : starts[i + 1]]."""
+
+    starts: Ints
+    items: Ints
+
+
+class Heredity(NamedTuple):
+    parents: Lists
+    children: Lists
+    weak: bool
+
+
+class Target(NamedTuple):
+    """The posterior to sample."""
+
+    columns: Floats
+    starts: Ints
+    correlations: Floats
+    """The inner product of each column with the response; NaN for a redundant column."""
+    table: Table
+    log_size_weights: Floats
+    """Ends with −inf, for one term too many."""
+    log_odds: Floats
+    heredity: Heredity
+    dependent: float
+
+
+class Schedule(NamedTuple):
+    """How effort is shared out. It may change only during tuning."""
+
+    busy: Ints
+    """The terms that are in every window."""
+    log_chances: Floats
+    """For each term, the log probability ρ that it joins a window while outside the model."""
+    arrivals: Floats
+    """The running sum of −log(1 − ρ) over the terms, counting busy ones as zero."""
+    swaps: float
+    """Swaps a sweep for each term in the model."""
+    hub: Indicators
+    """A jump is tried only where its terms all agree with this model, or all differ from it."""
+    jump_sets: Lists
+    jump_rates: Floats
+    """The running sum of each set's attempts a sweep."""
+    stride: int
+    """The widest step between neighbouring sizes that the prior allows."""
+    round_sweeps: int
+    """Sweeps on one window. The fit is rebuilt as often, which clears its rounding errors."""
+    greedy: bool
+    """Accept improvements only."""
+
+
+class Memo(NamedTuple):
+    """Inner products kept from window to window, for as many columns as there is room."""
+
+    rows: Floats
+    """NaN where a product has not been computed."""
+    row_of: Ints
+    """For each column of the problem, its row or −1. The last entry counts the rows in use."""
+
+
+class Window(NamedTuple):
+    size: Ints
+    """The numbers of terms and of columns."""
+    terms: Ints
+    place: Ints
+    """For each term of the problem, its number in the window, or −1."""
+    starts: Ints
+    columns: Ints
+    term_of: Ints
+    log_odds: Floats
+    """The prior's, less log ρ."""
+    odds: Floats
+    """exp(log_odds) at the first column of each term, and 0 elsewhere."""
+    gram: Floats
+    known: Ints
+    """How many leading entries of each row of `gram` are up to date."""
+    memo: Memo
+
+
+class Fit(NamedTuple):
+    """The least-squares fit of the current model, whose k columns have an orthonormal basis Q.
+
+    The arrays `basis`, `left` and `along` hold an entry for each window column x, and from the
+    offset on one for each slot of the model, such that X_model W = Q.
+    """
+
+    basis: Floats
+    """(k, ·): Q'x, and then W'."""
+    left: Floats
+    """x's residual sum of squares, and then −diag((X'X)⁻¹)."""
+    along: Floats
+    """The inner product of x with the residual, and then −β̂."""
+    entry: Ints
+    """Where to read a column: at its own number, or at its slot if it is in the model."""
+    slots: Ints
+    """The window column in each slot."""
+    counts: Ints
+    """k, the number of terms, and the offset."""
+    values: Floats
+    """z, the log Bayes factor, and a bound on the variance inflation factors."""
+    pivot: Floats
+    """Scratch for a column of `basis`."""
+
+
+class Work(NamedTuple):
+    """The chain's indicators, its random stream and scratch space."""
+
+    gamma: Indicators
+    stream: np.ndarray
+    thresholds: Floats
+    conditionals: Floats
+    inside: Floats
+    outside: Floats
+    undecided: Floats
+    weights: Floats
+    chosen: Ints
+    block: Floats
+
+
+class Needs(NamedTuple):
+    """What a run lacked. If anything, its output is void, and the caller provides and repeats."""
+
+    counts: Ints
+    """The number of missing Bayes factors listed, the window columns and the model columns."""
+    k: Ints
+    z: Floats
+
+
+class Tally(NamedTuple):
+    """Sums over a run."""
+
+    conditionals: Floats
+    """(3, p), over sweeps in a window: P(in | the rest), P(out | the rest)/ρ, and P(in) P(out)."""
+    moves: Ints
+    """Flips made, swaps tried, swaps made, and sweeps."""
+    jumps: Ints
+    """(3, sets): picked, tried and made."""

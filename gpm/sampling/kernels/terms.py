@@ -1,0 +1,127 @@
+"""Scoring and making the flip of one whole term of the window."""
+
+import numpy as np
+
+from gpm.basics.arrays import Indicators
+from gpm.compiled.jit import hot, inlined
+from gpm.compiled.lookup import Table, log_bayes_factor
+from gpm.sampling.kernels.fit import (
+    add_column,
+    inflation_with,
+    remove_column,
+    suspect_below,
+    z_after_block,
+)
+from gpm.sampling.kernels.records import Fit, Heredity, Needs, Target, Window, Work
+from gpm.sampling.kernels.window import need_gram_row
+
+LEAST_Z = 1e-15
+"""Below this, z is rounding error."""
+
+
+@inlined
+def score(table: Table, needs: Needs, k: int, z: float) -> float:
+    """The log Bayes factor. One that the table lacks is noted, and counts as −inf for now."""
+    if k >= len(table.stretch) or z == np.inf:
+        return -np.inf
+    value = log_bayes_factor(table, k, max(z, LEAST_Z))
+    if value == value:
+        return value
+    at = min(needs.counts[0], len(needs.k) - 1)
+    needs.k[at], needs.z[at], needs.counts[0] = k, max(z, LEAST_Z), at + 1
+    return -np.inf
+
+
+@inlined
+def width_of(window: Window, term: int) -> int:
+    return window.starts[np.uint64(term + 1)] - window.starts[np.uint64(term)]
+
+
+@inlined
+def z_after_flip(
+    target: Target, window: Window, fit: Fit, work: Work, needs: Needs, term: int
+) -> float:
+    """inf if the term would make the model singular."""
+    first = window.starts[np.uint64(term)]
+    if width_of(window, term) > 1:
+        return _z_after_wide_flip(target, window, fit, work, needs, term)
+    at = np.uint64(fit.entry[np.uint64(first)])
+    if abs(fit.left[at]) <= suspect_below(fit, target.dependent) and _refused(target, fit, first):
+        return np.inf
+    return fit.values[0] - fit.along[at] * fit.along[at] / fit.left[at]
+
+
+@inlined
+def _refused(target: Target, fit: Fit, column: int) -> bool:
+    outside = fit.entry[np.uint64(column)] == column
+    return outside and inflation_with(fit, column) * target.dependent >= 1
+
+
+@hot
+def _z_after_wide_flip(
+    target: Target, window: Window, fit: Fit, work: Work, needs: Needs, term: int
+) -> float:
+    first, width = window.starts[term], width_of(window, term)
+    if fit.entry[first] != first:
+        return z_after_block(fit, window.gram, work.block, first, width, 0.0)
+    for column in range(first, first + width):
+        need_gram_row(target.columns, window, column)
+    suspect = 1000 * suspect_below(fit, target.dependent)
+    z = z_after_block(fit, window.gram, work.block, first, width, suspect)
+    if z == np.inf and add_term(target, window, fit, needs, term, True):
+        z = fit.values[0]
+        remove_term(window, fit, term)
+    return z
+
+
+@inlined
+def add_term(
+    target: Target, window: Window, fit: Fit, needs: Needs, term: int, checked: bool
+) -> bool:
+    """Add a term to the fit. If `checked`, one that makes the model singular is refused."""
+    first, width = window.starts[np.uint64(term)], width_of(window, term)
+    if fit.counts[0] + width > len(fit.slots):
+        needs.counts[2] = max(needs.counts[2], fit.counts[0] + width)
+        return False
+    for column in range(first, first + width):
+        suspect = fit.left[np.uint64(column)] <= suspect_below(fit, target.dependent)
+        if checked and suspect and _refused(target, fit, column):
+            for added in range(first, column):
+                remove_column(fit, added)
+            return False
+        need_gram_row(target.columns, window, column)
+        add_column(fit, window.gram, column)
+    fit.counts[1] += 1
+    return True
+
+
+@inlined
+def remove_term(window: Window, fit: Fit, term: int) -> None:
+    for column in range(window.starts[np.uint64(term)], window.starts[np.uint64(term + 1)]):
+        remove_column(fit, column)
+    fit.counts[1] -= 1
+
+
+@inlined
+def keeps_heredity(heredity: Heredity, gamma: Indicators, term: int) -> bool:
+    """Whether the new value of `gamma[term]` leaves every term with the parents it needs."""
+    return len(heredity.parents.items) == 0 or _keeps_heredity(heredity, gamma, term)
+
+
+@hot
+def _keeps_heredity(heredity: Heredity, gamma: Indicators, term: int) -> bool:
+    if gamma[term]:
+        return _has_parents(heredity, gamma, term)
+    for at in range(heredity.children.starts[term], heredity.children.starts[term + 1]):
+        child = heredity.children.items[at]
+        if gamma[child] and not _has_parents(heredity, gamma, child):
+            return False
+    return True
+
+
+@inlined
+def _has_parents(heredity: Heredity, gamma: Indicators, term: int) -> bool:
+    start, end, present = heredity.parents.starts[term], heredity.parents.starts[term + 1], 0
+    for at in range(start, end):
+        present += gamma[heredity.parents.items[at]]
+    return present == end - start or (heredity.weak and present > 0)

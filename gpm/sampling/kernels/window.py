@@ -1,0 +1,111 @@
+"""Choosing the terms that a chain works on, and their inner products.
+
+Given the model, each term outside it joins the window with its own probability ρ. Given the
+window, the posterior is the usual one on its terms, with each prior odds divided by ρ. To
+alternate the two is Gibbs sampling, at a cost that does not grow with p.
+"""
+
+import math
+
+import numpy as np
+
+from gpm.basics.arrays import Floats, Ints
+from gpm.compiled.jit import hot, inlined
+from gpm.compiled.simd import LANES, dot
+from gpm.sampling.kernels.records import Memo, Needs, Schedule, Target, Window, Work
+from gpm.sampling.kernels.variates import uniform
+
+
+@hot
+def choose_window(
+    target: Target, schedule: Schedule, window: Window, work: Work, needs: Needs, members: int
+) -> None:
+    """Fill the window: the busy terms, the `members` in `work.chosen`, and new arrivals.
+
+    Members and arrivals are merged by number. A scan whose order told them apart would depend on
+    the model, and would not leave the posterior invariant.
+    """
+    for term in window.terms[: window.size[0]]:
+        window.place[term] = -1
+    window.size[0] = window.size[1] = 0
+    for term in schedule.busy:
+        _admit(target, schedule, window, needs, term)
+    lasting = window.size[1]
+    arrivals, clock, member = schedule.arrivals, 0.0, 0
+    while True:
+        clock -= math.log(uniform(work.stream))
+        term = first_above(arrivals, clock) if clock < arrivals[-1] else len(work.gamma)
+        while member < members and (
+            work.chosen[member] <= term or window.place[work.chosen[member]] >= 0
+        ):
+            _admit(target, schedule, window, needs, work.chosen[member])
+            member += 1
+        if term == len(work.gamma):
+            break
+        _admit(target, schedule, window, needs, term)
+        clock = arrivals[term]
+    for column in range(window.size[1]):
+        window.known[column] = min(window.known[column], lasting) if column < lasting else 0
+    for column in range(window.size[1], min(window.size[1] + LANES, len(window.odds))):
+        window.odds[column] = 0.0
+
+
+@inlined
+def first_above(running: Floats, value: float) -> int:
+    """The first index at which a running sum exceeds a value that is below its total."""
+    low, count = 0, len(running)
+    while count > 1:
+        half = count >> 1
+        low += half * (running[np.uint64(low + half - 1)] <= value)
+        count -= half
+    return low
+
+
+@inlined
+def _admit(target: Target, schedule: Schedule, window: Window, needs: Needs, term: int) -> None:
+    if window.place[term] >= 0:
+        return
+    place, start = window.size[0], window.size[1]
+    end = start + target.starts[term + 1] - target.starts[term]
+    if end > len(window.columns):
+        needs.counts[1] = max(needs.counts[1], end)
+        return
+    window.terms[place], window.place[term] = term, place
+    window.starts[place], window.starts[place + 1] = start, end
+    window.log_odds[place] = target.log_odds[term] - schedule.log_chances[term]
+    for column in range(start, end):
+        window.columns[column] = target.starts[term] + column - start
+        window.term_of[column], window.odds[column] = place, 0.0
+    window.odds[start] = math.exp(window.log_odds[place])
+    window.size[0], window.size[1] = place + 1, end
+
+
+@inlined
+def need_gram_row(vectors: Floats, window: Window, column: int) -> None:
+    known, row = window.known[np.uint64(column)], window.gram[np.uint64(column)]
+    if known < window.size[1]:
+        _fill_gram_row(vectors, window.memo, window.columns, row, column, known, window.size[1])
+        window.known[np.uint64(column)] = window.size[1]
+
+
+@hot
+def _fill_gram_row(
+    vectors: Floats, memo: Memo, columns: Ints, row: Floats, column: int, start: int, end: int
+) -> None:
+    own = columns[column]
+    if memo.row_of[own] < 0 and memo.row_of[-1] < len(memo.rows):
+        memo.row_of[own] = memo.row_of[-1]
+        memo.row_of[-1] += 1
+        for other in range(len(vectors)):
+            memo.rows[memo.row_of[own], other] = np.nan
+    kept = memo.row_of[own]
+    for at in range(start, end):
+        partner = np.uint64(columns[np.uint64(at)])
+        row[np.uint64(at)] = memo.rows[np.uint64(kept), partner] if kept >= 0 else np.nan
+    for at in range(start, end):
+        if np.isnan(row[np.uint64(at)]):
+            row[at] = dot(vectors, own, columns[at], vectors.shape[1])
+            if kept >= 0:
+                memo.rows[kept, columns[at]] = row[at]
+    for at in range(end, end + LANES):
+        row[at] = 0.0

@@ -1,0 +1,128 @@
+"""Each way of saving a table gives the clean table, or a message that names the cause."""
+
+import gzip
+
+import numpy as np
+import pandas as pd
+import pytest
+from pandas.testing import assert_frame_equal
+
+import gpm
+
+CLEAN = pd.DataFrame(
+    {
+        "y": [1.5, -2.25, 1234.5],
+        "größe, cm": [170, 180, 165],
+        "dose": ["None", "low; late", "high"],
+        "gap": [0.1, np.nan, 3e-20],
+        "day": pd.to_datetime(["2024-01-31", "2024-02-01", "2023-12-24"]),
+    }
+)
+TEXT = CLEAN.to_csv(index=False)
+
+
+def read(folder, content, name="table.csv", **options):
+    (folder / name).write_bytes(content.encode() if isinstance(content, str) else content)
+    return gpm.read_table(folder / name, **options)
+
+
+def assert_clean(table):
+    assert_frame_equal(table.reset_index(drop=True), CLEAN, check_dtype=False, atol=0, rtol=1e-15)
+
+
+@pytest.mark.parametrize(
+    ("content", "options"),
+    [
+        (TEXT, {}),
+        ("\ufeff" + TEXT.replace("\n", "\r\n"), {}),
+        (TEXT.replace("\n", "\r"), {}),
+        (CLEAN.to_csv(index=False, sep="\t"), {}),
+        (CLEAN.to_csv(index=False, sep=";", decimal=","), {"decimal": ","}),
+        (CLEAN.to_csv(index=False, sep=":"), {"separator": ":"}),
+        (CLEAN.to_csv(na_rep="NA"), {}),
+        (CLEAN.to_csv(index=False, na_rep="-999"), {"missing": ["-999"]}),
+        (TEXT.replace("1234.5", '"1,234.5"'), {"thousands": ","}),
+        ("\n,,,,\n" + TEXT.replace("\n", "\n\n,,,,\n"), {}),
+        (TEXT.replace("\n", ",\n"), {}),
+        (TEXT.replace("y,", " y , ", 1).replace("high", " high "), {}),
+        ("Trial of 2024\n\n" + TEXT, {"skip_rows": 1}),
+        (TEXT.encode("cp1252"), {"encoding": "cp1252"}),
+        (TEXT.encode("utf-16"), {"encoding": "utf-16"}),
+        (gzip.compress(TEXT.encode()), {"name": "table.csv.gz"}),
+        (CLEAN.to_parquet(), {"name": "table.parquet"}),
+    ],
+    ids=lambda value: "-".join(value) if isinstance(value, dict) else "",
+)
+def test_the_clean_table(tmp_path, content, options):
+    assert_clean(read(tmp_path, content, **options))
+
+
+@pytest.mark.parametrize(
+    ("content", "options", "message"),
+    [
+        ("Trial of 2024\n" + TEXT, {}, "skip-rows"),
+        ("Trial of 2024,,,,\n" + TEXT, {}, "skip-rows"),
+        (TEXT + "1,2,3,4,5,6\n", {}, "line 5"),
+        (TEXT.encode("cp1252"), {}, "encoding option"),
+        (TEXT.encode("utf-16"), {}, "encoding option"),
+        (TEXT.replace("öß", "").encode("utf-16-le"), {}, "encoding option"),
+        (TEXT, {"encoding": "morse"}, "not a known encoding"),
+        (TEXT, {"separator": "ab"}, "one ASCII character"),
+        (TEXT.replace("gap", "y"), {}, "more than one column is named 'y'"),
+        (",a,b\n" + "r,1,2\n" * 9 + "Total,9,18\n", {}, "totals"),
+        ("", {}, "no rows"),
+        ("a,b\n", {}, "no rows"),
+        (TEXT, {"name": "table.xlsx"}, "not a readable workbook"),
+        (TEXT, {"name": "table.parquet"}, "not Parquet"),
+        (TEXT, {"name": "table.csv.gz"}, "gzip"),
+    ],
+    ids=lambda value: value if isinstance(value, str) and len(value) < 20 else "",
+)
+def test_the_cause_is_named(tmp_path, content, options, message):
+    with pytest.raises(ValueError, match=message):
+        read(tmp_path, content, **options)
+
+
+def test_an_unnamed_first_column_labels_the_rows(tmp_path):
+    assert read(tmp_path, ",x\nOhio,1\nUtah,2\n").x.to_dict() == {"Ohio": 1, "Utah": 2}
+
+
+@pytest.mark.parametrize(("mark", "written"), [(".", "."), (" ", "\u00a0")])
+def test_only_groups_of_three_digits_are_thousands(tmp_path, mark, written):
+    text = f"a;b;day\n1{written}234,5;1{written}234;23.01.2020\n7;12;24.01.2020\n"
+    table = read(tmp_path, text, decimal=",", thousands=mark)
+    assert table.iloc[0].tolist() == [1234.5, 1234, "23.01.2020"]
+
+
+def test_a_header_cell_of_two_lines(tmp_path):
+    table = read(tmp_path, '"mass\n(kg)",y\n1,2\n3,4\n')
+    assert table.to_dict("list") == {"mass\n(kg)": [1, 3], "y": [2, 4]}
+
+
+def test_one_column(tmp_path):
+    assert read(tmp_path, "x\n1.5\n2\n").to_dict("list") == {"x": [1.5, 2]}
+
+
+def test_workbooks(tmp_path):
+    CLEAN.to_excel(tmp_path / "one.xlsx")
+    assert_clean(gpm.read_table(tmp_path / "one.xlsx"))
+    with pd.ExcelWriter(tmp_path / "two.xlsx") as book:
+        pd.DataFrame({"notes": ["none"]}).to_excel(book, sheet_name="Notes")
+        CLEAN.to_excel(book, sheet_name="Data", index=False, startrow=2, startcol=1)
+        book.sheets["Data"].write(0, 0, "A title")
+    with pytest.raises(ValueError, match="sheet option to one of 'Notes', 'Data'"):
+        gpm.read_table(tmp_path / "two.xlsx")
+    assert_clean(gpm.read_table(tmp_path / "two.xlsx", sheet="Data", skip_rows=1))
+
+
+def test_a_file_past_the_limit(tmp_path, monkeypatch):
+    monkeypatch.setattr("gpm.data.limits.MOST_CELLS", 10)
+    with pytest.raises(ValueError, match="over the limit of 10"):
+        read(tmp_path, TEXT)
+
+
+def test_a_mark_for_missing_values_may_be_padded(tmp_path):
+    table = read(tmp_path, "f ;x ;y\nNA ;NA ;1\na ;1234,5 ;2\nb ;-2 ;3\n", decimal=",")
+    assert_frame_equal(
+        table, pd.DataFrame({"f": [None, "a", "b"], "x": [None, 1234.5, -2], "y": [1, 2, 3]})
+    )
