@@ -4,6 +4,7 @@ from dataclasses import dataclass
 from functools import cached_property
 
 from gpm.basics.arrays import Floats, Indicators
+from gpm.compiled.seam import Scorer
 from gpm.data.statistics import Statistics
 from gpm.data.terms import Terms
 from gpm.families.gaussian.table import BayesFactors, bayes_factors
@@ -25,6 +26,10 @@ class Problem:
     def bayes_factors(self) -> BayesFactors:
         statistics = self.statistics
         return bayes_factors(self.prior, statistics.n, len(statistics.columns), statistics.k0)
+
+    def scorer(self) -> Scorer | None:
+        """One thread's state for `exact_score`, or None where least squares is the truth."""
+        return None
 
 
 @dataclass(frozen=True, eq=False)
