@@ -13,8 +13,9 @@ from gpm.basics.arrays import Seed
 from gpm.basics.messages import log
 from gpm.data.design import Design
 from gpm.families.gaussian.draws import Draws, draw_parameters
-from gpm.priors.g import GPrior, MixturePrior, PointPrior, default_prior
-from gpm.priors.models import ModelPrior, default_model_prior
+from gpm.priors.defaults import default_model_prior, default_prior
+from gpm.priors.g import GPrior, MixturePrior, PointPrior
+from gpm.priors.models import ModelPrior
 from gpm.priors.space import ModelSpace
 from gpm.priors.summary import PriorSummary, summarize
 from gpm.problem import Figures, Problem
@@ -103,10 +104,10 @@ class Model:
         statistics, terms = design.statistics, design.terms
         if not terms.candidates:
             raise ValueError("there is nothing to select: the model has no term that is not forced")
-        shape = statistics.n, len(statistics.columns)
         self.design, self.max_size, self.heredity = design, max_size, heredity
-        self.prior = default_prior(*shape) if prior is None else prior
-        self.model_prior = default_model_prior(*shape) if model_prior is None else model_prior
+        self.prior = default_prior() if prior is None else prior
+        usual = default_model_prior(len(terms.candidates), statistics.freedom)
+        self.model_prior = usual if model_prior is None else model_prior
         if not isinstance(self.prior, MixturePrior | PointPrior):
             raise ValueError(f"prior must be a prior on g, such as gpm.Robust(); got {prior!r}")
         if not isinstance(self.model_prior, ModelPrior):
@@ -144,7 +145,7 @@ class Model:
             "Candidate terms": f"{space.n_terms:,} ({len(design.statistics.columns):,} columns)",
             "Always in": ", ".join(["intercept", *forced]),
             "Prior on g": repr(self.prior),
-            "Prior on models": repr(self.model_prior),
+            "Prior on models": self.prior_summary.describe(self.model_prior),
         }
         if space.max_size < space.n_terms:
             lines["Largest model"] = f"{space.max_size:,} terms"

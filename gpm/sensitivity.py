@@ -11,8 +11,9 @@ import pandas as pd
 from gpm.basics.arrays import Seed
 from gpm.basics.messages import log
 from gpm.model import Model
+from gpm.priors.defaults import default_model_prior
 from gpm.priors.g import FixedG, GPrior, HyperGN, MixturePrior, PointPrior, Robust, ZellnerSiow
-from gpm.priors.models import BetaBinomial, ModelPrior, Uniform, default_model_prior
+from gpm.priors.models import BetaBinomial, ModelPrior, Uniform
 from gpm.results.tables import inclusion
 
 type Alternative = GPrior | ModelPrior | tuple[GPrior, ModelPrior]
@@ -69,7 +70,7 @@ def _usual(model: Model) -> list[Alternative]:
     """The common priors on g, and the other common prior on models where it is safe."""
     usual: list[Alternative] = [model.prior, Robust(), HyperGN(), ZellnerSiow(), FixedG("n")]
     statistics = model.design.statistics
-    safe = default_model_prior(statistics.n, len(statistics.columns))
+    safe = default_model_prior(model.problem.space.n_terms, statistics.freedom)
     if isinstance(model.model_prior, Uniform | BetaBinomial):
         usual += [other for other in (BetaBinomial(1, 1), safe) if other != model.model_prior]
     return usual

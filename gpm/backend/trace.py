@@ -1,5 +1,7 @@
 """Reading what `pm.sample` returned."""
 
+import re
+
 import numpy as np
 import xarray as xr
 
@@ -106,7 +108,9 @@ class Trace:
             design = idata["design"]
             design["prior_inclusion"] = design["prior_inclusion"].where(design["forced"] == 1)
             design["prior_size_probability"] = design["prior_size_probability"] * np.nan
-            idata.attrs["model"] = idata.attrs["model"].replace(idata.attrs["model_prior"], "own")
+            idata.attrs["model"] = re.sub(
+                "(?m)^(Prior on models: ).*", r"\1own", idata.attrs["model"]
+            )
             idata.attrs["model_prior"] = "own"
         idata.attrs.update(self.raw.attrs)
         return idata

@@ -267,8 +267,3 @@ class BIC(PointPrior):
 
     def value(self, z: Floats, sizes: Sizes) -> Floats:
         return np.full_like(z, math.inf)
-
-
-def default_prior(n: int, p: int) -> GPrior:
-    """ν = p where it is information consistent, which takes n > 2p, and else ν = 1."""
-    return ScaledInvChi2(nu="p" if n > 2 * p else 1)

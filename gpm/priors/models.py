@@ -5,7 +5,7 @@ A size limit and heredity then strike models out, and the rest keep their relati
 
 from abc import ABC, abstractmethod
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 import numpy as np
 from scipy.special import betaln, gammaln, logit
@@ -44,12 +44,19 @@ class Uniform(ModelPrior):
 class Bernoulli(ModelPrior):
     """Terms enter independently with probability q: one number, or one for each candidate term.
 
-    Give several as a sequence in design order, or as a mapping or Series by name.
+    Give several as a sequence in design order, or as a mapping or Series by name. Or give
+    `mean_size`, the number of terms expected before heredity and a size limit strike models out.
     """
 
-    q: float | Sequence[float] | Mapping[str, float]
+    q: float | Sequence[float] | Mapping[str, float] | None = None
+    mean_size: float | None = field(default=None, kw_only=True)
 
     def __post_init__(self) -> None:
+        if (self.q is None) == (self.mean_size is None):
+            raise ValueError("Bernoulli takes either q or mean_size")
+        if self.q is None:
+            validate.number("mean_size", self.mean_size, above=0)
+            return
         if hasattr(self.q, "items"):
             q: object = {str(name): _probability(f"q[{name!r}]", x) for name, x in self.q.items()}
         elif np.ndim(self.q):  # type: ignore[arg-type]
@@ -59,10 +66,13 @@ class Bernoulli(ModelPrior):
         object.__setattr__(self, "q", q)
 
     def __repr__(self) -> str:
+        if self.mean_size is not None:
+            return f"Bernoulli(mean_size={self.mean_size:g})"
         return f"Bernoulli(q={self.q:g})" if isinstance(self.q, float) else "Bernoulli(q by term)"
 
     def log_size_weights(self, p: int) -> Floats:
-        return np.arange(p + 1) * (logit(self.q) if isinstance(self.q, float) else 0.0)
+        q = self.q if self.mean_size is None else _share(self.mean_size, p)
+        return np.arange(p + 1) * (logit(q) if isinstance(q, float) else 0.0)
 
     def log_odds(self, names: Sequence[str]) -> Floats:
         if isinstance(self.q, dict):
@@ -78,18 +88,35 @@ class Bernoulli(ModelPrior):
 
 @dataclass(frozen=True)
 class BetaBinomial(ModelPrior):
-    """Terms enter with a common probability that is Beta(a, b). At (1, 1) all sizes weigh alike."""
+    """Terms enter with a common probability that is Beta(a, b). At (1, 1) all sizes weigh alike.
+
+    `b` is 1 unless given, or set through `mean_size`: the number of terms expected, p·a/(a + b),
+    before heredity and a size limit strike models out.
+    """
 
     a: float = 1
-    b: float = 1
+    b: float | None = None
+    mean_size: float | None = field(default=None, kw_only=True)
 
     def __post_init__(self) -> None:
         validate.number("a", self.a, above=0)
-        validate.number("b", self.b, above=0)
+        if self.mean_size is None:
+            object.__setattr__(self, "b", 1 if self.b is None else self.b)
+            validate.number("b", self.b, above=0)
+        elif self.b is None:
+            validate.number("mean_size", self.mean_size, above=0)
+        else:
+            raise ValueError("BetaBinomial takes either b or mean_size")
+
+    def __repr__(self) -> str:
+        if self.mean_size is None:
+            return f"BetaBinomial(a={self.a:g}, b={self.b:g})"
+        return f"BetaBinomial(a={self.a:g}, mean_size={self.mean_size:g})"
 
     def log_size_weights(self, p: int) -> Floats:
+        b = self.b if self.mean_size is None else self.a * (1 / _share(self.mean_size, p) - 1)
         sizes = np.arange(p + 1)
-        return betaln(self.a + sizes, self.b + p - sizes)
+        return betaln(self.a + sizes, (p - sizes) + b)
 
 
 @dataclass(frozen=True)
@@ -119,9 +146,11 @@ class Nested(ModelPrior):
         return np.zeros(p + 1) if self.weights is None else _padded_logs(self.weights, p)
 
 
-def default_model_prior(n: int, p: int) -> ModelPrior:
-    """Uniform for n > 2p. With more columns that would let noise in, so beta-binomial."""
-    return Uniform() if n > 2 * p else BetaBinomial(1, 1)
+def _share(mean_size: float, p: int) -> float:
+    """The probability for each of p terms at which `mean_size` of them are expected."""
+    if mean_size >= p:
+        raise ValueError(f"mean_size must be below the {p:,} candidate terms; got {mean_size:g}")
+    return mean_size / p
 
 
 def _probability(name: str, value: object) -> float:

@@ -9,6 +9,7 @@ from scipy.special import logsumexp
 from gpm.basics.arrays import Floats
 from gpm.priors.counting import Tally, TooHard, tally
 from gpm.priors.heredity import Graph
+from gpm.priors.models import ModelPrior
 from gpm.priors.polynomials import binomial
 from gpm.priors.space import ModelSpace
 
@@ -25,6 +26,17 @@ class PriorSummary:
     inclusion: Floats
     size_probability: Floats
     """For the sizes 0 to the limit."""
+
+    @property
+    def mean_size(self) -> float:
+        return float(self.size_probability @ np.arange(len(self.size_probability)))
+
+    def describe(self, prior: ModelPrior) -> str:
+        """What the prior on models means, and then its name."""
+        if math.isnan(self.mean_size):
+            return repr(prior)
+        size = f"{self.mean_size:,.1f}" if self.mean_size >= 1 else f"{self.mean_size:.2g}"
+        return f"{size} of {len(self.inclusion):,} terms expected, by {prior!r}"
 
 
 def summarize(space: ModelSpace) -> PriorSummary:
