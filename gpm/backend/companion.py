@@ -14,10 +14,10 @@ def companion(design: Design) -> pm.Model:
     pm.sample. "y" takes its length from "X".
     """
     rows = kept_rows(design)
-    coords = {"row": np.arange(len(rows.y)), "column": list(design.terms.columns)}
+    coords = {"row": np.arange(len(rows.y)), "coefficient": list(design.terms.columns)}
     with pm.Model(coords=coords, model=None) as model:
-        X = pm.Data("X", rows.X, dims=("row", "column"))
-        mean = pm.Flat("intercept") + X @ pm.Flat("beta", dims="column")
+        X = pm.Data("X", rows.X, dims=("row", "coefficient"))
+        mean = pm.Flat("intercept") + X @ pm.Flat("beta", dims="coefficient")
         scale = pm.HalfFlat("sigma")
         if rows.weights is not None:
             scale = scale / pm.math.sqrt(pm.Data("weights", rows.weights, dims="row"))

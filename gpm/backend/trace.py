@@ -119,7 +119,7 @@ class Trace:
         if name in group or name == OFFSET:
             raise ValueError(f"a result has its own {name!r}; rename that variable in your model")
         values = values.assign_coords({dim: group[dim].values for dim in _STEPS})
-        for dim in {"term", "column"}.intersection(values.dims) - {self.term_dim}:
+        for dim in {"term", "coefficient", "column"}.intersection(values.dims) - {self.term_dim}:
             if dim not in group or not values[dim].equals(group[dim]):
                 values = values.rename({dim: f"own_{dim}"})
         if self.term_dim in values.dims:

@@ -4,7 +4,7 @@ import numpy as np
 import xarray as xr
 
 from gpm.data.design import Design
-from gpm.results.layout import figures_of
+from gpm.results.layout import coefficient_names, figures_of
 
 
 def fingerprint(design: Design) -> float:
@@ -28,7 +28,7 @@ def fingerprint(design: Design) -> float:
 def require_same_design(design: Design, idata: xr.DataTree) -> None:
     """Refuse a result that was fitted with other columns or to other data."""
     figures_of(idata)
-    if tuple(idata["design/column"].to_numpy().tolist()) != design.terms.columns:
+    if tuple(coefficient_names(idata).tolist()) != design.terms.columns:
         raise ValueError("this result is from another model: its columns differ")
     if abs(idata.attrs["fingerprint"] - fingerprint(design)) > 1e-7:
         raise ValueError(

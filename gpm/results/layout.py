@@ -16,7 +16,7 @@ if TYPE_CHECKING:
     from gpm.families.gaussian.draws import Draws
     from gpm.priors.summary import PriorSummary
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
 MOST_CELLS = 500_000_000
 """The limit on chains × draws × columns. Each takes nine bytes."""
 
@@ -50,16 +50,15 @@ def assemble(
 ) -> xr.DataTree:
     """Label the arrays. `group` is "exact" or "sampled", and gets the figures and the extras."""
     terms, each = design.terms, ("chain", "draw")
-    steps = dict(zip(each, map(np.arange, draws.sigma.shape), strict=True))
+    steps = dict(zip(each, map(np.arange, draws.gamma.shape[:2]), strict=True))
     constant = design.statistics.log_null_marginal - np.nan_to_num(prior.log_total)
+    stamp = {"gpm_format": FORMAT_VERSION, "gpm_version": version("pymc-gpm")}
     groups = {
-        "/": xr.Dataset(
-            attrs={"gpm_format": FORMAT_VERSION, "gpm_version": version("pymc-gpm"), **attrs}
-        ),
+        "/": xr.Dataset(attrs={**stamp, "family": "gaussian", **attrs}),
         "posterior": xr.Dataset(
             {
                 "gamma": ((*each, "term"), with_forced(draws.gamma, terms.forced, 1)),
-                "beta": ((*each, "column"), draws.beta),
+                "beta": ((*each, "coefficient"), draws.beta),
                 "intercept": (each, draws.intercept),
                 "sigma": (each, draws.sigma),
                 "g": (each, draws.g),
@@ -83,14 +82,14 @@ def assemble(
 
 
 def _labels(terms: Terms) -> dict[str, list[str]]:
-    return {"term": list(terms.names), "column": list(terms.columns)}
+    return {"term": list(terms.names), "coefficient": list(terms.columns)}
 
 
 def _design_group(terms: Terms, prior: "PriorSummary") -> xr.Dataset:
     return xr.Dataset(
         {
             "forced": ("term", terms.forced.astype(np.int8)),
-            "term_of_column": ("column", terms.term_of_column),
+            "term_of_column": ("coefficient", terms.term_of_column),
             "prior_inclusion": ("term", with_forced(prior.inclusion, terms.forced, 1)),
             "prior_size_probability": ("size", prior.size_probability),
         },
@@ -137,3 +136,14 @@ def figures_of(idata: xr.DataTree) -> xr.Dataset:
     if found > FORMAT_VERSION:
         raise ValueError(f"this result has format {found}, which needs a newer gpm")
     return idata["exact" if "exact" in idata.children else "sampled"].to_dataset()
+
+
+def chains_and_draws(idata: xr.DataTree) -> tuple[int, int]:
+    sizes = idata["posterior"].sizes
+    return sizes["chain"], sizes["draw"]
+
+
+def coefficient_names(idata: xr.DataTree) -> np.ndarray:
+    """Also of a format 1 result that xarray opened, where the dimension has another name."""
+    positions = idata["design/term_of_column"]
+    return positions[positions.dims[0]].to_numpy()

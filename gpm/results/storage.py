@@ -37,6 +37,7 @@ def load(path: str | os.PathLike[str]) -> "xr.DataTree":
     import xarray as xr
 
     from gpm.results.layout import figures_of
+    from gpm.results.migration import migrated
 
     with Path(path).expanduser().open("rb") as file:
         try:
@@ -48,7 +49,7 @@ def load(path: str | os.PathLike[str]) -> "xr.DataTree":
                 idata.load()
         except OSError as error:
             raise ValueError(f"{path} is damaged, or is not a netCDF file: {error}") from error
-    return idata
+    return migrated(idata)
 
 
 @contextmanager

@@ -10,7 +10,7 @@ from gpm.basics import validate
 from gpm.basics.arrays import Flags, Floats, Ints
 from gpm.basics.messages import listed
 from gpm.data.terms import INTERCEPT
-from gpm.results.layout import figures_of
+from gpm.results.layout import coefficient_names, figures_of
 
 MOST_PAIRED_TERMS = 1_000
 _BLOCK_CELLS = 1_000_000
@@ -57,7 +57,7 @@ def coefficients(idata: xr.DataTree, prob: float = 0.9) -> pd.DataFrame:
     for start in range(0, len(drawn), step):
         block = drawn[start : start + step]
         table[1 + block] = _describe(beta.take(block, axis=-1), tail)
-    index = pd.Index([INTERCEPT, *idata["design/column"].to_numpy().tolist()], name="column")
+    index = pd.Index([INTERCEPT, *coefficient_names(idata).tolist()], name="coefficient")
     return pd.DataFrame(table, index=index, columns=["mean", "sd", "lower", "upper"])
 
 

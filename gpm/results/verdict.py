@@ -11,7 +11,7 @@ import pandas as pd
 import xarray as xr
 
 from gpm.basics.messages import listed
-from gpm.results.layout import figures_of
+from gpm.results.layout import chains_and_draws, figures_of
 
 _MOST_RHAT = 1.02
 _LEAST_ESS = 100
@@ -56,7 +56,7 @@ def diagnose(idata: xr.DataTree) -> Diagnosis:
         summary = "Exact, by enumeration" + f", to within {bound:.2g}" * (bound > 0) + "."
         table = pd.DataFrame(columns=["r_hat", "ess", "spread"], dtype=float)
         return Diagnosis(engine, summary, tuple(at_limit), True, 0.0, table, ())
-    chains, draws = idata["posterior"]["sigma"].shape
+    chains, draws = chains_and_draws(idata)
     mcse, stuck = float(figures["mcse"].values.max()), _never_moved(idata, figures)
     table = _table(idata, figures)
     problems = _mixing_problems(table, stuck, chains, draws)

@@ -51,7 +51,9 @@ def test_a_new_process_gives_the_same_tables_and_plots(tmp_path):
 @both
 def test_stored_files_of_format_1_open(engine, tmp_path):
     idata, model = gpm.load(DATA / f"format_1_{engine}.nc"), crime(engine)[0]
-    assert idata.attrs["gpm_format"] == 1
+    assert idata.attrs["gpm_format"] == 2
+    assert idata.attrs["family"] == "gaussian"
+    assert idata["posterior/beta"].dims == ("chain", "draw", "coefficient")
     expected = CRIME_INCLUSION["fixed-g-n", "uniform", ""]
     assert_inclusion(idata, expected[gpm.inclusion(idata).index])
     assert set(gpm.median_model(idata)) == set(expected.index[expected > 0.5])
@@ -64,9 +66,23 @@ def test_stored_files_of_format_1_open(engine, tmp_path):
     assert np.allclose(predicted["mean"], [6.687319844, 7.333080103, 6.174026701])  # from BAS
 
 
+@both
+def test_format_1_loses_nothing_and_needs_no_gpm_load(engine):
+    path = DATA / f"format_1_{engine}.nc"
+    raw, loaded = xr.load_datatree(path, engine="h5netcdf"), gpm.load(path)
+    for node in raw.subtree:
+        for name, variable in node.variables.items():
+            kept = loaded[node.path]["coefficient" if name == "column" else name]
+            np.testing.assert_array_equal(kept, variable)
+    assert gpm.coefficients(raw).equals(gpm.coefficients(loaded))
+    assert repr(gpm.diagnose(raw)) == repr(gpm.diagnose(loaded))
+    model, rows = crime(engine)[0], gpm.load_data("uscrime")[:3]
+    assert model.predict(raw, rows).equals(model.predict(loaded, rows))
+
+
 def test_files_that_are_not_results_are_refused(tmp_path):
     path, idata = tmp_path / "file.nc", crime("enumerate")[1].copy()
-    idata.attrs = {**idata.attrs, "gpm_format": 2}
+    idata.attrs = {**idata.attrs, "gpm_format": 3}
     idata.to_netcdf(path)
     with pytest.raises(ValueError, match="needs a newer gpm"):
         gpm.load(path)

@@ -45,7 +45,7 @@ def test_coefficients_describe_the_draws(engine, prob):
     draws = np.dstack([posterior["intercept"], posterior["beta"]]).reshape(4000, -1)
     bounds = np.quantile(draws, [(1 - prob) / 2, (1 + prob) / 2], axis=0)
     table = gpm.coefficients(idata, prob)
-    assert list(table.index) == ["Intercept", *posterior["column"].values]
+    assert list(table.index) == ["Intercept", *posterior["coefficient"].values]
     assert np.allclose(table, np.column_stack([draws.mean(0), draws.std(0), *bounds]))
 
 

@@ -13,7 +13,7 @@ from matplotlib.patches import Patch
 from scipy.stats import gaussian_kde
 
 from gpm.basics.arrays import Floats
-from gpm.results.layout import figures_of
+from gpm.results.layout import coefficient_names, figures_of
 from gpm.results.plots import canvas
 
 MOST_PANELS = 60
@@ -29,7 +29,7 @@ def plot_coefficients(
     is a list of names, or how many of the most probable to take.
     """
     inclusion = figures_of(idata)["inclusion"].values[idata["design/term_of_column"].to_numpy()]
-    scores = pd.Series(inclusion, index=idata["design/column"].to_numpy())
+    scores = pd.Series(inclusion, index=coefficient_names(idata))
     chosen = canvas.choose(scores, columns, MOST_PANELS)
     across = min(len(chosen), 3)
     down = -(-len(chosen) // across)
