@@ -9,17 +9,32 @@ from typing import Any
 import numba
 from numba.core import event
 
+from gpm.basics import floors
 from gpm.basics.messages import log
 
 
 def _compile(function: Callable[..., Any], **options: Any) -> Any:
+    if numba.config.DISABLE_JIT:  # type: ignore[attr-defined]
+        return _refuse_to_interpret
+    compiled = numba.njit(nogil=True, error_model="numpy", fastmath={"contract"}, **options)(
+        function
+    )
+    try:
+        compiled.enable_caching()
+    except RuntimeError:  # No folder can be written.
+        _Announcer.outlook = "Set NUMBA_CACHE_DIR to a writable folder to keep them for later runs."
+        return compiled
     # Numba's disk cache notices an edit to the function's own file only, and kernels call across
     # files. The stamp of the whole folder stands in for the file's.
-    compiled = numba.njit(
-        cache=True, nogil=True, error_model="numpy", fastmath={"contract"}, **options
-    )(function)
     compiled._cache._cache_file._source_stamp = _stamp(Path(function.__code__.co_filename).parent)
     return compiled
+
+
+def _refuse_to_interpret(*arguments: Any) -> None:
+    raise ValueError(
+        "NUMBA_DISABLE_JIT is set, but gpm's kernels are written in vector instructions, which "
+        "Python cannot interpret. Unset it"
+    )
 
 
 @cache
@@ -29,6 +44,7 @@ def _stamp(folder: Path) -> str:
     if folder.parent.name == "sampling":  # The moves are compiled around a family's scorer.
         folders.update(shared.parent.glob("families/*/kernels"))
     sources = sorted(source for each in folders for source in each.glob("*.py"))
+    sources.append(Path(floors.__file__))
     return hashlib.sha256(b"".join(source.read_bytes() for source in sources)).hexdigest()
 
 
@@ -58,11 +74,12 @@ class _Announcer(event.Listener):
     """Says once that a kernel is compiling, which does not happen when the cache has it."""
 
     announced = False
+    outlook = "Later runs reuse them."
 
     def on_start(self, started: event.Event) -> None:
         if not self.announced and str(started.data["dispatcher"].__module__).startswith("gpm."):
             self.announced = True
-            log.info("Compiling gpm's kernels. Later runs reuse them.")
+            log.info("Compiling gpm's kernels. %s", self.outlook)
 
     def on_end(self, ended: event.Event) -> None:
         pass

@@ -9,12 +9,12 @@ from typing import NamedTuple
 import numpy as np
 
 from gpm.basics.arrays import Floats, Ints
+from gpm.basics.floors import SMALLEST_Z
 from gpm.compiled.jit import inlined, kernel
 from gpm.compiled.simd import bits_float, float_bits
 
 COEFFICIENTS = 8
-LOWEST_OCTAVE = -100
-SMALLEST_Z = 2.0 ** (LOWEST_OCTAVE + 1)
+LOWEST_OCTAVE = round(np.log2(SMALLEST_Z)) - 1
 _MANTISSA = (1 << 52) - 1
 _ONE = 1023 << 52
 

@@ -143,7 +143,9 @@ def split_float(typing: Any, vector: Any) -> Any:
 
 
 @intrinsic
-def _low_bits_as_exponent(typing: Any, vector: Any) -> Any:
+def low_bits_as_exponent(typing: Any, vector: Any) -> Any:
+    """The floats whose sign and exponent are the lowest 12 bits of these, with no fraction."""
+
     def emit(builder: Any, vector: Any) -> Any:
         shifted = builder.shl(builder.bitcast(vector, _INTEGERS), _INTEGERS([52] * LANES))
         return builder.bitcast(shifted, _FLOATS)
@@ -200,7 +202,25 @@ def split_power(x: Vector) -> tuple[Vector, Vector]:
     """2^round(x) and x − round(x), for x clipped to ±1000."""
     x = if_less(-1000.0, x, if_less(x, 1000.0, x, 1000.0), -1000.0)
     rounded = x + _ROUNDER
-    return _low_bits_as_exponent(rounded), x - (rounded - _ROUNDER)
+    return low_bits_as_exponent(rounded), x - (rounded - _ROUNDER)
+
+
+@inlined
+def larger(a: Vector, b: Vector) -> Vector:
+    """Lane by lane. It is `b` where either is NaN."""
+    return if_less(b, a, a, b)
+
+
+@inlined
+def largest(vector: Vector) -> float:
+    """The greatest of the lanes, none of which is NaN."""
+    return -smallest(0.0 - vector)
+
+
+@inlined
+def first_lanes(vector: Vector, count: int) -> Vector:
+    """Zero in the other lanes."""
+    return if_less(load(_LANE_NUMBERS, 0), count, vector, 0.0)
 
 
 @inlined

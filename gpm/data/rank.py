@@ -8,11 +8,10 @@ import numpy as np
 from scipy.linalg import qr_multiply, solve_triangular
 
 from gpm.basics.arrays import Flags, Floats, Ints
+from gpm.basics.floors import PERFECT
 from gpm.basics.messages import listed
 from gpm.data.statistics import NEGLIGIBLE, Statistics
 
-PERFECT = 1e-20
-"""A fit is perfect if it leaves less than this share of the response's sum of squares."""
 _GROUPS_SHOWN = 5
 
 type Findings = tuple[list[Ints], Ints]

@@ -7,9 +7,10 @@ from functools import cached_property
 import numpy as np
 
 from gpm.basics.arrays import Flags, Floats, Ints, aligned
+from gpm.basics.floors import PERFECT
+from gpm.compiled.heredity import pack_heredity
 from gpm.compiled.lookup import Table
 from gpm.compiled.simd import LANES
-from gpm.data.rank import PERFECT
 from gpm.data.statistics import DEPENDENT, Statistics
 from gpm.enumeration.kernels.records import Pruning, Tree
 from gpm.enumeration.order import generations, walk_order
@@ -58,7 +59,8 @@ def plan(
     factor, response = triangulate(statistics, columns)
     possible = _possible_columns(widths, space.max_size, statistics.freedom - 1)
     lowest_z = max(response[-1] ** 2 / 2, PERFECT)
-    parents = [space.parents[term] for term in order]
+    place = np.argsort(order).tolist()
+    parents = [[place[parent] for parent in space.parents[term]] for term in order]
     childless = int(np.sum(generations(space) == 0))
     largest_block = min(PRUNED_BLOCK_TERMS if pruned else BLOCK_TERMS, childless)
     tree = Tree(
@@ -68,9 +70,7 @@ def plan(
         log_odds=space.log_odds[order],
         log_size_weights=np.array(space.log_size_weights, dtype=float),
         lacking=space.terms_lacking,
-        parent_starts=np.cumsum([0, *map(len, parents)]),
-        parents=np.argsort(order)[[parent for each in parents for parent in each]],
-        weak=bool(space.weak),
+        heredity=pack_heredity(parents, space.weak),
         plain=int(np.argmax(np.append(widths, 2) > 1)),
         block_terms=_block_terms(starts, largest_block, space),
         possible=possible,

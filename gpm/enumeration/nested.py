@@ -3,7 +3,7 @@
 import numpy as np
 
 from gpm.basics.arrays import Floats, Indicators, Ints
-from gpm.data.rank import PERFECT
+from gpm.basics.floors import PERFECT
 from gpm.data.statistics import DEPENDENT
 from gpm.enumeration.job import triangulate
 from gpm.enumeration.tally import Enumeration, nothing_allowed, perfect_fit

@@ -95,7 +95,7 @@ def run_shard(job: Job, shard: Shard, limits: Limits) -> Outcome:
 
 def load_kernel(job: Job) -> None:
     """Load or compile the walk on this thread, which Ctrl-C can interrupt, unlike a worker's."""
-    if not walk.signatures:  # type: ignore[attr-defined]
+    if not getattr(walk, "signatures", None):
         run_shard(job, Shard((0,)), Limits())
 
 

@@ -6,11 +6,14 @@ from typing import NamedTuple
 import numpy as np
 
 from gpm.basics.arrays import Floats, Ints
+from gpm.compiled.elementary import exp
+from gpm.compiled.heredity import has_parents
 from gpm.compiled.jit import hot, inlined
 from gpm.compiled.lookup import Table, log_bayes_factor
-from gpm.compiled.simd import LANES, Vector, if_less, load, splat, store, total
-from gpm.enumeration.kernels.masses import add_decided, exp, larger, largest, unit_of
-from gpm.enumeration.kernels.nodes import at, eligible, fullest_z, node_at, room_of
+from gpm.compiled.simd import LANES, Vector, if_less, larger, largest, load, splat, store, total
+from gpm.compiled.streams import scramble, uniform_at
+from gpm.enumeration.kernels.masses import add_decided, unit_of
+from gpm.enumeration.kernels.nodes import at, fullest_z, node_at, room_of
 from gpm.enumeration.kernels.polynomials import (
     CURVE,
     CURVES,
@@ -21,7 +24,7 @@ from gpm.enumeration.kernels.polynomials import (
     tabulated,
 )
 from gpm.enumeration.kernels.records import LANE_TERMS, MODELS, WORK, ZERO, Lists, Path, Sums, Tree
-from gpm.enumeration.kernels.shortlist import admit, bar, scramble, uniform, wait
+from gpm.enumeration.kernels.shortlist import admit, bar, wait
 from gpm.enumeration.kernels.subsets import LANE_BITS, fit_subsets, form_gram, growth
 
 GROUP = 4 * LANES
@@ -94,7 +97,7 @@ def _lay_out_prior(tree: Tree, path: Path, depth: int, space: BlockSpace) -> flo
     bits, lane_odds, free = r - LANE_TERMS, splat(path.log_odds[depth]), 0
     odds[0] = 0.0
     for term in range(r):
-        allowed = eligible(tree, path.chosen, term)
+        allowed = has_parents(tree.heredity, path.chosen, term)
         own = tree.log_odds[term] if allowed else -np.inf
         free += allowed
         if term >= bits:
@@ -134,7 +137,7 @@ def _find_curves(
             width = starts[bits + bit + 1] - starts[bits + bit]
             lane_columns[(1 << bit) + lane] = lane_columns[lane] + width
     shape = (steps[0] << 20 | steps[1] << 6 | r) << 24
-    first, degree = int(uniform(np.uint64(shape), ZERO) * CURVES) + k, 0
+    first, degree = int(uniform_at(np.uint64(shape), ZERO) * CURVES) + k, 0
     for added in range(starts[bits] + 1):
         slot = (first + added) % CURVES
         if curves.tags[slot] != shape + k + added:
@@ -217,7 +220,7 @@ def add_block(
     seed, log_mass = scramble(path.seed[depth]), peak + math.log(mass)
     arrival, time = ZERO, wait(seed, ZERO)
     while math.log(time) - log_mass < bar(lists.draws):
-        model = _pick(space, r, peak, mass * uniform(seed, 2 * arrival + 1))
+        model = _pick(space, r, peak, mass * uniform_at(seed, 2 * arrival + 1))
         admit(
             lists.draws, math.log(time) - log_mass, path.open, depth, ZERO, _terms_of(model, bits)
         )

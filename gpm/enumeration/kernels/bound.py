@@ -13,12 +13,21 @@ import numpy as np
 from gpm.basics.arrays import Floats, Ints
 from gpm.compiled.jit import inlined
 from gpm.compiled.lookup import Table, log_bayes_factor
-from gpm.compiled.simd import LANES, bits_float, float_bits, load, splat
-from gpm.enumeration.kernels.masses import exponentiate, first_lanes, larger, largest
+from gpm.compiled.simd import (
+    LANES,
+    bits_float,
+    first_lanes,
+    float_bits,
+    larger,
+    largest,
+    load,
+    splat,
+)
+from gpm.compiled.streams import scramble
+from gpm.enumeration.kernels.masses import exponentiate
 from gpm.enumeration.kernels.nodes import at, fullest_z, node_at, room_of
 from gpm.enumeration.kernels.records import ZERO, Path, Pruning, Tree
 from gpm.enumeration.kernels.row import RowSpace, measure
-from gpm.enumeration.kernels.shortlist import scramble
 
 MEMOS = 1 << 16
 _ROUNDING = 1e-13

@@ -5,52 +5,10 @@ import math
 import numpy as np
 
 from gpm.basics.arrays import Floats
+from gpm.compiled.elementary import exp
 from gpm.compiled.jit import hot, inlined
-from gpm.compiled.simd import (
-    LANES,
-    Vector,
-    if_less,
-    load,
-    smallest,
-    splat,
-    split_power,
-    store,
-    total,
-)
+from gpm.compiled.simd import LANES, larger, largest, load, splat, store, total
 from gpm.enumeration.kernels.records import SHIFT, Sums
-
-_LANE_NUMBERS = np.arange(LANES, dtype=np.float64)
-_LOG2_E = 1 / math.log(2)
-_NODES = np.polynomial.chebyshev.chebpts1(8) / 2
-_POWER = tuple(np.polynomial.polynomial.polyfit(_NODES, 2**_NODES, 7).tolist())
-"""2^x for |x| ≤ ½, to 6e-11."""
-
-
-@inlined
-def exp(x: Vector) -> Vector:
-    """For x ≤ 0. It is zero below 1e-301."""
-    x = x * _LOG2_E
-    power, f = split_power(x)
-    c, square = _POWER, f * f
-    odd = ((c[7] * square + c[5]) * square + c[3]) * square + c[1]
-    even = ((c[6] * square + c[4]) * square + c[2]) * square + c[0]
-    return if_less(-1000.0, x, (odd * f + even) * power, 0.0)
-
-
-@inlined
-def larger(a: Vector, b: Vector) -> Vector:
-    return if_less(b, a, a, b)
-
-
-@inlined
-def largest(vector: Vector) -> float:
-    return -smallest(0.0 - vector)
-
-
-@inlined
-def first_lanes(vector: Vector, count: int) -> Vector:
-    """Zero in the other lanes."""
-    return if_less(load(_LANE_NUMBERS, 0), count, vector, 0.0)
 
 
 @inlined

@@ -57,18 +57,6 @@ def fullest_z(tree: Tree, path: Path, depth: int) -> float:
 
 
 @inlined
-def eligible(tree: Tree, chosen: Floats, term: int) -> bool:
-    """Whether the model has the parents that the term needs."""
-    first, end = at(tree.parent_starts, term), at(tree.parent_starts, term + 1)
-    if first == end:
-        return True
-    present = 0.0
-    for i in range(first, end):
-        present += chosen[tree.parents[i]]
-    return present >= (1 if tree.weak else end - first)
-
-
-@inlined
 def mark(tree: Tree, path: Path, depth: int, term: int) -> None:
     """Write down the child that adds a term, all but its factor."""
     path.open[depth + 1], path.chosen[term] = term, 1.0

@@ -12,8 +12,7 @@ from numpy.polynomial import chebyshev
 from gpm.basics.arrays import Flags, Floats, Ints
 from gpm.compiled.jit import hot, inlined
 from gpm.compiled.lookup import Table, log_bayes_factor
-from gpm.compiled.simd import LANES, bits_float, float_bits, load, splat, store
-from gpm.enumeration.kernels.masses import larger, largest
+from gpm.compiled.simd import LANES, bits_float, float_bits, larger, largest, load, splat, store
 from gpm.enumeration.kernels.nodes import at
 
 NODES = 24

@@ -9,6 +9,7 @@ from typing import NamedTuple, cast
 import numpy as np
 
 from gpm.basics.arrays import Flags, Floats, Ints
+from gpm.compiled.heredity import Heredity
 
 ZERO = cast(int, np.int64(0))
 """Unlike a literal 0, it does not make Numba compile each callee a second time."""
@@ -35,9 +36,7 @@ class Tree(NamedTuple):
     log_size_weights: Floats
     lacking: Ints
     """By size: how many more terms it takes to reach a size that has weight."""
-    parent_starts: Ints
-    parents: Ints
-    weak: bool
+    heredity: Heredity
     plain: int
     """The terms before this one have one column each."""
     block_terms: Ints

@@ -9,13 +9,15 @@ from typing import NamedTuple
 import numpy as np
 
 from gpm.basics.arrays import Floats, Ints
+from gpm.compiled.heredity import has_parents
 from gpm.compiled.jit import hot, inlined
 from gpm.compiled.lookup import Table, log_bayes_factor
-from gpm.compiled.simd import LANES, if_less, load, splat, store, total
-from gpm.enumeration.kernels.masses import add_decided, exponentiate, first_lanes, largest, unit_of
-from gpm.enumeration.kernels.nodes import at, column_start, eligible, node_at
+from gpm.compiled.simd import LANES, first_lanes, if_less, largest, load, splat, store, total
+from gpm.compiled.streams import scramble, uniform_at
+from gpm.enumeration.kernels.masses import add_decided, exponentiate, unit_of
+from gpm.enumeration.kernels.nodes import at, column_start, node_at
 from gpm.enumeration.kernels.records import MODELS, PERFECT, PIVOTS, ZERO, Lists, Path, Sums, Tree
-from gpm.enumeration.kernels.shortlist import admit, bar, scramble, uniform, wait
+from gpm.enumeration.kernels.shortlist import admit, bar, wait
 
 _SINGULAR = -1.0
 
@@ -128,7 +130,11 @@ def score_row(
         allowed, prior = k < len(tree.possible) and prior > -np.inf, prior + path.log_odds[depth]
         for term in range(0 if added else r, r if added else r + 1):
             z, score = at(scores, term), -np.inf
-            if allowed and z != _SINGULAR and (not added or eligible(tree, path.chosen, term)):
+            if (
+                allowed
+                and z != _SINGULAR
+                and (not added or has_parents(tree.heredity, path.chosen, term))
+            ):
                 score = prior + (at(tree.log_odds, term) if added else 0.0)
                 score += log_bayes_factor(table, k, max(z, tree.lowest_z))
                 count += 1
@@ -168,7 +174,7 @@ def add_row(path: Path, depth: int, r: int, space: RowSpace, sums: Sums, lists: 
         if arrival == 0:
             for term in range(r):
                 masses[term + 1] += masses[term]
-        term = _search(masses, r, masses[r] * uniform(seed, 2 * arrival + 1))
+        term = _search(masses, r, masses[r] * uniform_at(seed, 2 * arrival + 1))
         admit(lists.draws, math.log(time) - log_mass, path.open, depth, term, int(term < r))
         arrival += 1
         time += wait(seed, arrival)

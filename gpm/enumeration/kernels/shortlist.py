@@ -11,28 +11,14 @@ import numpy as np
 
 from gpm.basics.arrays import Floats, Ints
 from gpm.compiled.jit import hot, inlined
+from gpm.compiled.streams import uniform_at
 from gpm.enumeration.kernels.records import ZERO, Shortlist
-
-
-@inlined
-def scramble(seed: np.uint64) -> np.uint64:
-    """The output function of SplitMix64."""
-    seed = (seed ^ (seed >> np.uint64(30))) * np.uint64(0xBF58476D1CE4E5B9)
-    seed = (seed ^ (seed >> np.uint64(27))) * np.uint64(0x94D049BB133111EB)
-    return seed ^ (seed >> np.uint64(31))
-
-
-@inlined
-def uniform(seed: np.uint64, index: int) -> float:
-    """Number `index` of a stream in (0, 1)."""
-    bits = scramble(seed + np.uint64(index) * np.uint64(0x9E3779B97F4A7C15))
-    return (np.int64(bits >> np.uint64(12)) + 0.5) * 2.0**-52
 
 
 @inlined
 def wait(seed: np.uint64, arrival: int) -> float:
     """The time from the previous arrival at unit rate. Odd numbers of the stream are left free."""
-    return -math.log(uniform(seed, 2 * arrival))
+    return -math.log(uniform_at(seed, 2 * arrival))
 
 
 @inlined

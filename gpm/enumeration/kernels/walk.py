@@ -5,12 +5,13 @@ from typing import NamedTuple
 import numpy as np
 
 from gpm.basics.arrays import Floats, Ints
+from gpm.compiled.heredity import has_parents
 from gpm.compiled.jit import entry, inlined
 from gpm.compiled.lookup import Table
 from gpm.enumeration.kernels.block import BlockSpace, add_block, is_accurate, score_block
 from gpm.enumeration.kernels.bound import Memos, log_bound
 from gpm.enumeration.kernels.masses import log_add
-from gpm.enumeration.kernels.nodes import eligible, mark, project, room_of
+from gpm.enumeration.kernels.nodes import mark, project, room_of
 from gpm.enumeration.kernels.polynomials import Curves
 from gpm.enumeration.kernels.records import (
     HIGHEST_SKIPPED,
@@ -81,7 +82,7 @@ def walk(
         elif step == _CHILD:
             r = path.open[depth] = r if unvisited else r - 1
             scalars[WORK] += 5
-            if not eligible(tree, path.chosen, r):
+            if not has_parents(tree.heredity, path.chosen, r):
                 unvisited = 0
                 continue
             mark(tree, path, depth, r)

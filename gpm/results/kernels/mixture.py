@@ -5,10 +5,10 @@ import math
 import numpy as np
 
 from gpm.basics.arrays import Floats
+from gpm.compiled.elementary import exp
 from gpm.compiled.jit import hot, inlined, kernel
-from gpm.compiled.simd import LANES, Vector, if_less, load, splat, split_power, total
+from gpm.compiled.simd import LANES, Vector, if_less, load, splat, total
 
-_LOG_2 = math.log(2)
 _PEAK = 1 / math.sqrt(2 * math.pi)
 _FAST_STEPS = 12
 
@@ -86,12 +86,9 @@ def _evaluate(
 
 @inlined
 def _normal_density(z: Vector) -> Vector:
-    """To a relative error of 2e-7, and level beyond |z| = 30, where products would underflow."""
+    """Level beyond |z| = 30, where products would underflow."""
     square = z * z
-    power, rest = split_power(if_less(square, 900.0, square, 900.0) * (-0.5 / _LOG_2))
-    u = rest * _LOG_2
-    series = 1 + u * (1 + u * (1 / 2 + u * (1 / 6 + u * (1 / 24 + u * (1 / 120 + u * (1 / 720))))))
-    return _PEAK * power * series
+    return _PEAK * exp(-0.5 * if_less(square, 900.0, square, 900.0))
 
 
 @inlined
