@@ -22,10 +22,17 @@ _BLOCK_CELLS = 130_000
 
 
 def row_values(name: str, values: Any, rows: pd.Index, labelled: bool = True) -> Floats:
-    """A new array of one number for each of `rows`, which a series must not have reordered."""
+    """A new array of one number for each of `rows`."""
+    return numeric(row_series(name, values, rows, labelled), name, rows).copy()
+
+
+def row_series(name: str, values: Any, rows: pd.Index, labelled: bool = True) -> pd.Series:
+    """One value for each of `rows`, which a series must not have reordered."""
     if isinstance(values, pd.DataFrame) and values.shape[1] == 1:
         values = values.iloc[:, 0]
-    if not isinstance(values, pd.Series):
+    if isinstance(values, pd.Categorical):
+        values = pd.Series(values)
+    elif not isinstance(values, pd.Series):
         values = np.asanyarray(values)
         if values.ndim == 0 or values.size != len(values):
             raise ValueError(f"{name} must have one value for each row; got shape {values.shape}")
@@ -37,7 +44,7 @@ def row_values(name: str, values: Any, rows: pd.Index, labelled: bool = True) ->
         )
     if len(values) != len(rows):
         raise ValueError(f"{name} has {len(values):,} values, but the data has {len(rows):,} rows")
-    return numeric(values, name, rows).copy()
+    return values
 
 
 def checked_weights(weights: Floats, rows: pd.Index) -> Floats:
@@ -74,7 +81,8 @@ def refuse_overflow(moments: Moments) -> None:
 
 def moments_of(rows: Rows) -> Moments:
     """Compressed moments, taken a block of rows at a time."""
-    X, y, weights = rows.X, rows.y, rows.weights
+    X, weights = rows.X, rows.weights
+    y = rows.y if rows.offset is None else rows.y - rows.offset
     step = max(_BLOCK_CELLS // (X.shape[1] + 1), 8 * X.shape[1])
     blocks = (slice(start, start + step) for start in range(0, len(y), step))
     each = (
@@ -92,8 +100,15 @@ def assemble(
     encode: Callable[[Any], Floats],
     dropped: int,
     aliases: Sequence[Alias] = (),
+    *,
+    normal: bool,
+    **details: Any,
 ) -> Design:
-    """Check that the regression can be fitted. This uses up `moments`."""
+    """Check that the regression can be fitted. This uses up `moments`.
+
+    A constant or perfectly fitted response is a fault only if it is to be `normal`. The `details`
+    are further fields of the design.
+    """
     if aliases:
         idle = np.concatenate([alias.dropped for alias in aliases])
         log.info(
@@ -105,8 +120,13 @@ def assemble(
         encode = partial(encode_estimable, encode, aliases)
     refuse_few_rows(moments.n, int(terms.forced_columns.sum()), dropped)
     refuse_overflow(moments)
-    if not moments.root[-1].any():
-        raise ValueError(f"the response {response!r} is constant")
+    if normal and not moments.root[-1].any():
+        less = " less its offset" if details.get("offset_name") else ""
+        raise ValueError(
+            f"the response {response!r}{less} is constant: every row has {moments.means[-1]:g}"
+        )
     statistics = project(moments, terms, overwrite=True)
-    check_rank(statistics, terms.candidate_columns)
-    return Design(response, terms, statistics, rows, encode, dropped)
+    if normal and not statistics.response.any():
+        raise ValueError("the intercept and the forced terms leave nothing of the response")
+    check_rank(statistics, terms.candidate_columns, normal)
+    return Design(response, terms, statistics, rows, encode, dropped, **details)

@@ -1,4 +1,4 @@
-"""What a formula and its layout give, in memory or streamed: the terms, and encoded rows."""
+"""What a formula and its layout give, in memory or streamed: the terms and their aliases."""
 
 from collections.abc import Sequence
 from itertools import combinations
@@ -16,19 +16,6 @@ from gpm.data.layout import Layout
 from gpm.data.statistics import Moments
 from gpm.data.syntax import Formula, Term, name_of
 from gpm.data.terms import Terms, column_names, distinct_names
-
-
-def rows_of(formula: Formula, layout: Layout, columns: Columns, weights: Floats | None) -> Rows:
-    """Encode complete rows."""
-    name, y = formula.response.name, formula.response.evaluate(columns, {})
-    if isinstance(y, Labels):
-        y = numeric(y.values, name, columns.rows)[:, None]
-    if y.shape[1] != 1:
-        raise ValueError(f"the response {name!r} must be one column; it has {y.shape[1]}")
-    refuse_infinite(y, [name], columns.rows)
-    if weights is not None:
-        weights = assembly.checked_weights(weights, columns.rows)
-    return Rows(layout.matrix(columns), y[:, 0].copy(), weights)
 
 
 def terms_of(formula: Formula, layout: Layout, always: Sequence[str], heredity: str) -> Terms:

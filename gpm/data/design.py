@@ -4,7 +4,9 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any
 
-from gpm.basics.arrays import Floats
+import numpy as np
+
+from gpm.basics.arrays import Floats, Ints
 from gpm.data.statistics import Statistics
 from gpm.data.terms import Terms
 
@@ -18,6 +20,39 @@ class Rows:
     y: Floats
     weights: Floats | None
     """Relative precisions: row i has the variance σ²/w_i."""
+    offset: Floats | None = None
+    """A known part of the linear predictor. It has not been taken off `y`."""
+    trials: Floats | None = None
+    """From `p(successes, trials)`, and then `y` holds the successes."""
+    event: Floats | None = None
+    """From `Surv(time, event)`, and then `y` holds the times."""
+    groups: Ints | None = None
+    """From `(1|name)`: each row's place among the levels of `Design.grouping`."""
+
+
+@dataclass(frozen=True, eq=False)
+class NewRows:
+    """Rows to predict. An incomplete one has NaN in `X`, `offset` and `trials`."""
+
+    X: Floats
+    offset: Floats
+    """Zeros if the model has none."""
+    trials: Floats | None
+    """None if the model or the new data has none."""
+    groups: Ints
+    """−1 where the group is unseen or not given."""
+
+
+@dataclass(frozen=True, eq=False)
+class Grouping:
+    """The factor of a random intercept, with the levels that occur."""
+
+    name: str
+    levels: tuple[str, ...]
+
+
+type Extras = dict[str, Any]
+"""Those of "offset", "trials" and "groups" that new data has. A missing value is NaN."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -25,8 +60,41 @@ class Design:
     response: str
     terms: Terms
     statistics: Statistics
+    """Of y − offset. Unless the response is normal, only its columns have a meaning."""
     rows: Rows | None
     """None when the data was streamed."""
     encode: Callable[[Any], Floats]
     """From new data to a matrix like `rows.X`. A row with a missing value comes back as NaN."""
     dropped_rows: int = 0
+    outcomes: tuple[str, str] | None = None
+    """For a response of two values, the labels that 0 and 1 stand for."""
+    offset_name: str | None = None
+    """The offset as it was written, if there is one."""
+    grouping: Grouping | None = None
+    extras: Callable[[Any], Extras] | None = None
+    """Reads what a formula takes from new data beside X."""
+
+    def new_rows(self, data: Any, *, offset: Any = None, trials: Any = None) -> NewRows:
+        """Encode new data. For a design from arrays, give the new rows' `offset` and `trials`."""
+        X = self.encode(data)
+        extras = self.extras(data) if self.extras else {}
+        for name, given in {"offset": offset, "trials": trials}.items():
+            if given is not None:
+                extras[name] = _for_each_row(name, given, len(X))
+        if self.offset_name and "offset" not in extras:
+            raise ValueError("the model was fitted with an offset, so new rows need offset= too")
+        incomplete = np.logical_or.reduce([np.isnan(X[:, 0]), *map(np.isnan, extras.values())])
+        X[incomplete] = np.nan
+        return NewRows(
+            X,
+            np.where(incomplete, np.nan, extras.get("offset", 0.0)),
+            np.where(incomplete, np.nan, extras["trials"]) if "trials" in extras else None,
+            np.where(incomplete, -1, extras.get("groups", -1)).astype(np.int64),
+        )
+
+
+def _for_each_row(name: str, given: Any, rows: int) -> Floats:
+    values = np.asarray(given, dtype=float)
+    if values.shape not in ((), (rows,)) or np.isinf(values).any():
+        raise ValueError(f"{name} must be a finite number, or one for each of {rows:,} new rows")
+    return np.broadcast_to(values, rows)

@@ -1,11 +1,13 @@
 """Factors: their levels and contrasts, and the text that must not be taken for one."""
 
 import inspect
+import json
 import re
 from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
+from keyword import iskeyword
 from typing import Any
 
 import numpy as np
@@ -79,6 +81,12 @@ def levels_of(name: str, labels: Labels, counts: Counter[Any]) -> list[Any]:
             * (len(levels) < rows)
         )
     refuse_many_levels(name, counts)
+    return in_order(labels, counts)
+
+
+def in_order(labels: Labels, counts: Counter[Any]) -> list[Any]:
+    """The levels that occur: in the order given, or that of the categories, or sorted."""
+    levels = list(+counts)
     if labels.levels is not None:
         return [level for level in labels.levels if counts[level]]
     if isinstance(labels.values.dtype, pd.CategoricalDtype):
@@ -89,6 +97,21 @@ def levels_of(name: str, labels: Labels, counts: Counter[Any]) -> list[Any]:
 def level_name(level: object) -> str:
     """A level as text, which is the same for 2 and 2.0."""
     return str(level).removesuffix(".0") if isinstance(level, float) else str(level)
+
+
+def quoted(name: str) -> str:
+    """A column's name as it is written in a formula, whatever characters it has."""
+    return "`" + re.sub(r"([\\`])", r"\\\1", name) + "`"
+
+
+def written(name: str) -> str:
+    """A column's name for a formula in a message: in backticks only if it needs them."""
+    return name if name.isidentifier() and not iskeyword(name) else quoted(name)
+
+
+def literal(level: object) -> str:
+    """A level for a formula in a message."""
+    return json.dumps(level, ensure_ascii=False) if isinstance(level, str) else level_name(level)
 
 
 def contrasts_of(name: str, contrasts: Any, levels: list[Any]) -> tuple[Floats, list[str]]:
@@ -110,13 +133,17 @@ def contrasts_of(name: str, contrasts: Any, levels: list[Any]) -> tuple[Floats, 
     return coding, [pattern.format(name=name, field=level_name(field)) for field in fields]
 
 
-def codes_of(name: str, values: pd.Series, levels: Sequence[str], rows: pd.Index) -> Ints:
-    """The number of each value's level."""
+def places_of(values: pd.Series, levels: Sequence[str]) -> Ints:
+    """The number of each value's level, or −1 if it has none."""
     places = {level: place for place, level in enumerate(levels)}
     seen, distinct = pd.factorize(values, use_na_sentinel=False)
-    codes = np.array([places.get(level_name(value), -1) for value in distinct.tolist()], dtype=int)[
-        seen
-    ]
+    found = [places.get(level_name(value), -1) for value in distinct.tolist()]
+    return np.array(found, dtype=np.int64)[seen]
+
+
+def codes_of(name: str, values: pd.Series, levels: Sequence[str], rows: pd.Index) -> Ints:
+    """The number of each value's level, which it must have."""
+    codes = places_of(values, levels)
     if (codes < 0).any():
         row = int(codes.argmin())
         raise ValueError(

@@ -7,10 +7,11 @@ import numpy as np
 
 from gpm.basics.messages import listed, log
 from gpm.data import assembly, limits
-from gpm.data.binding import aliases_of, rows_of, terms_of
+from gpm.data.binding import aliases_of, terms_of
 from gpm.data.columns import Columns, as_frame
 from gpm.data.design import Design
 from gpm.data.layout import Layout, arrange, learn
+from gpm.data.roles import Roles, outcomes_of, zeros_and_ones
 from gpm.data.sources import source_of
 from gpm.data.syntax import Formula, inputs_of, parse
 from gpm.data.tall import from_source
@@ -26,15 +27,20 @@ def from_formula(
     weights: Any = None,
     heredity: str = "strong",
     drop_missing: bool = False,
+    normal: bool | None = None,
 ) -> Design:
-    """`data` is a pandas or Polars frame. A Dask frame or a path to Parquet is streamed."""
+    """`data` is a pandas or Polars frame. A Dask frame or a path to Parquet is streamed.
+
+    A `normal` response is refused if it is constant or fitted perfectly. By default every response
+    is normal but one of two values, `p(…)` and `Surv(…)`.
+    """
     if (source := source_of(data)) is not None:
-        return from_source(formula, source, always, weights, heredity, drop_missing)
+        return from_source(formula, source, always, weights, heredity, drop_missing, normal)
     frame = as_frame(data)
     reserved = [weights] if isinstance(weights, str) else []
     parsed = parse(formula, frame.columns.tolist(), reserved)
     limits.refuse_oversized(len(frame), len(parsed.terms))
-    columns = Columns.of(frame, [*inputs_of([parsed.response, *parsed.predictors]), *reserved])
+    columns = Columns.of(frame, [*inputs_of(parsed.variables), *reserved])
     if weights is not None and not reserved:
         weights = assembly.row_values("weights", weights, columns.rows)
     columns.refuse_empty()
@@ -42,17 +48,22 @@ def from_formula(
     columns, dropped = columns.where(kept), int((~kept).sum())
     if weights is not None:
         weights = columns.numbers(reserved)[:, 0] if reserved else weights[kept]
+        weights = assembly.checked_weights(weights, columns.rows)
     assembly.refuse_few_rows(len(columns), dropped=dropped)
 
     layout = _layout(parsed, columns, heredity)
     limits.refuse_oversized(len(columns), int(layout.widths.sum()))
     terms = terms_of(parsed, layout, always, heredity)
-    rows = rows_of(parsed, layout, columns, weights)
+    roles = Roles.learn(parsed, columns)
+    rows = roles.rows(columns, layout.matrix(columns), weights)
+    plain = not (parsed.trials or parsed.event)
+    outcomes = outcomes_of(roles.labels, zeros_and_ones(rows.y), len(rows.y)) if plain else None
     _mention_counters(parsed, columns)
     moments = assembly.moments_of(rows)
     aliases = aliases_of(parsed, terms, moments, heredity)
     return assembly.assemble(
-        parsed.response.name, terms, moments, rows, layout.encode, dropped, aliases
+        parsed.name, terms, moments, rows, layout.encode, dropped, aliases,
+        normal=plain and not outcomes if normal is None else normal, outcomes=outcomes, **roles.details()
     )
 
 

@@ -9,7 +9,6 @@ from itertools import combinations, product
 from typing import Any
 
 import numpy as np
-import pandas as pd
 
 from gpm.basics.arrays import Floats, Ints
 from gpm.basics.messages import listed
@@ -45,8 +44,7 @@ class Factor:
     """(levels, columns)."""
 
     def matrix(self, columns: Columns) -> Floats:
-        values = self.variable.evaluate(columns, self.state)
-        labels = values.values if isinstance(values, Labels) else pd.Series(values[:, 0])
+        labels = self.variable.labels(columns, self.state)
         return self.coding[factors.codes_of(self.variable.name, labels, self.levels, columns.rows)]
 
     def centred(self) -> "Factor":

@@ -7,6 +7,8 @@ MOST_STREAMED_COLUMNS = 2_000
 """Streamed data has no limit on rows or cells."""
 MOST_LEVELS = 1_000
 """For the levels of a factor, and the columns of a spline or a polynomial."""
+MOST_GROUPS = 1_000_000
+"""For the levels of a random intercept, which takes no columns."""
 MOST_ORDER = 8
 """For the variables in one interaction."""
 

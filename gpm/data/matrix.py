@@ -12,6 +12,8 @@ from gpm.basics.arrays import Floats
 from gpm.data import assembly, limits
 from gpm.data.columns import Columns, as_frame, refuse_infinite, refuse_repeated
 from gpm.data.design import Design, Rows
+from gpm.data.factors import Labels, codes_of
+from gpm.data.roles import Outcomes, outcomes_of, two_labels, zeros_and_ones
 from gpm.data.terms import Terms, column_names
 
 
@@ -23,8 +25,15 @@ def from_arrays(
     always: Sequence[str] = (),
     weights: Any = None,
     drop_missing: bool = False,
+    offset: Any = None,
+    trials: Any = None,
+    event: Any = None,
+    normal: bool | None = None,
 ) -> Design:
-    """Columns are called `names`, or as in a data frame, or x1, x2, …. The data is copied."""
+    """Columns are called `names`, or as in a data frame, or x1, x2, …. The data is copied.
+
+    `offset`, `trials`, `event` and `normal` mean what they do for `from_formula`.
+    """
     frame = _as_table(X)
     own = list(frame.columns) if _is_named(X) else [f"x{j + 1}" for j in range(frame.shape[1])]
     labels = own if names is None else [str(name) for name in names]
@@ -36,28 +45,49 @@ def from_arrays(
     columns = Columns.of(frame.set_axis(labels, axis="columns"), labels)
     name = getattr(y, "name", None)
     response = name if name and isinstance(name, str) else "y"
-    y, weights = (
-        # An array has no row labels for those of a series to disagree with.
-        None if values is None else assembly.row_values(role, values, columns.rows, _is_named(X))
-        for role, values in (("y", y), ("weights", weights))
-    )
     if y is None:
         raise ValueError("y must have one value for each row; got None")
+    if trials is not None and event is not None:
+        raise ValueError("a response has trials or an event, but not both")
+    # An array has no row labels for those of a series to disagree with.
+    labelled, plain = _is_named(X), trials is None and event is None
+    y = assembly.row_series("y", y, columns.rows, labelled)
+    targets = Columns.of(y.to_frame("y").set_axis(columns.rows), ["y"])
+    given = {"weights": weights, "offset": offset, "trials": trials, "event": event}
+    vectors = {
+        role: assembly.row_values(role, values, columns.rows, labelled)
+        for role, values in given.items()
+        if values is not None
+    }
     columns.refuse_empty()
-    kept = columns.kept(drop_missing, y=y, weights=weights)
-    columns, dropped = columns.where(kept), int((~kept).sum())
+    kept = columns.kept(drop_missing, y=np.where(targets.incomplete(), np.nan, 0), **vectors)
+    columns, targets, dropped = columns.where(kept), targets.where(kept), int((~kept).sum())
     assembly.refuse_few_rows(len(columns), dropped=dropped)
+    y, outcomes = _response(response, targets, plain)
+    vectors = {role: values[kept] for role, values in vectors.items()}
     if weights is not None:
-        weights = assembly.checked_weights(weights[kept], columns.rows)
-    rows = Rows(columns.numbers(labels), y[kept], weights)
+        weights = assembly.checked_weights(vectors.pop("weights"), columns.rows)
+    rows = Rows(columns.numbers(labels), y, weights, *map(vectors.get, ("offset", "trials", "event")))
     refuse_infinite(rows.X, labels, columns.rows)
-    refuse_infinite(rows.y[:, None], [response], columns.rows)
+    for role, values in [(response, y), *vectors.items()]:
+        refuse_infinite(values[:, None], [role], columns.rows)
     p, forced = len(labels), assembly.forced_flags(always, labels)
     terms = Terms(
         tuple(labels), column_names(labels), np.ones(p, dtype=np.int64), ((),) * p, forced
     )
     encode = partial(_encode, labels, own if _is_named(X) else labels)
-    return assembly.assemble(response, terms, assembly.moments_of(rows), rows, encode, dropped)
+    return assembly.assemble(response, terms, assembly.moments_of(rows), rows, encode, dropped,
+    normal=plain and not outcomes if normal is None else normal, outcomes=outcomes,
+    offset_name=None if offset is None else "offset")
+
+
+def _response(name: str, targets: Columns, plain: bool) -> tuple[Floats, Outcomes | None]:
+    if plain and targets.labels:
+        values = Labels(targets.series("y"), declared=targets.series("y").dtype == "category")
+        outcomes = two_labels(name, values, values.counts, targets.rows)
+        return codes_of(name, values.values, outcomes, targets.rows).astype(float), outcomes
+    y = targets.numbers(["y"])[:, 0]
+    return y, outcomes_of(None, zeros_and_ones(y), len(y)) if plain else None
 
 
 def _is_named(X: Any) -> bool:

@@ -28,7 +28,8 @@ class Statistics:
     columns: Floats
     """(c, m), C order: a candidate column in each row, of length 1, or 0 if it is redundant."""
     response: Floats
-    """(m,), of length 1. A model's z is its residual sum of squares on this."""
+    """(m,), of length 1, or 0 if nothing is left of it. A model's z is its residual sum of
+    squares on this."""
     starts: Ints
     """(p + 1,): candidate term j has the columns from starts[j] up to starts[j + 1]."""
     column_scales: Floats
@@ -127,8 +128,6 @@ def project(moments: Moments, terms: Terms, *, overwrite: bool = False) -> Stati
         lengths = lengths_of(rest)
     redundant = lengths <= NEGLIGIBLE * centred_lengths
     redundant[-1] = lengths[-1] <= DEPENDENT * centred_lengths[-1]
-    if redundant[-1]:
-        raise ValueError("the intercept and the forced terms leave nothing of the response")
     scales = np.where(redundant, 1.0, lengths)
     rest /= scales[:, None]
     rest[redundant] = 0

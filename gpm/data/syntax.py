@@ -1,6 +1,5 @@
 """From a formula's text to its response and terms. Nothing is evaluated here."""
 
-import re
 from collections.abc import Collection, Iterable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
@@ -10,21 +9,41 @@ from typing import Any
 from formulaic.errors import FormulaicError
 from formulaic.parser import DefaultOperatorResolver
 from formulaic.parser.algos import tokenize, tokens_to_ast
-from formulaic.parser.types import Token
+from formulaic.parser.types import Operator, Token
 
 from gpm.data import limits
-from gpm.data.variables import Variable, column_variable, expression_variable, unescaped
+from gpm.data.factors import quoted
+from gpm.data.variables import (
+    Variable,
+    arguments_of,
+    called,
+    column_variable,
+    expression_variable,
+    unescaped,
+)
 
 type Term = tuple[Variable, ...]
 type TermSet = dict[frozenset[Variable], Term]
 """Terms in the order written, keyed so that a:b and b:a are one."""
+type Step = tuple[str, Any]
+"""A sign in a sum, and the node that follows it."""
 
 _NO_INTERCEPT = "every model has an intercept: take '- 1' or '+ 0' out of the formula"
+_ONE_GROUPING = (
+    "the operator '|' makes one random intercept, added to the terms as in y ~ x + (1|site). "
+    "Random slopes, and nested or crossed groups, are not supported"
+)
 
 
 @dataclass(frozen=True, eq=False)
 class Formula:
+    name: str
+    """The left side, as it was written."""
     response: Variable
+    trials: Variable | None
+    event: Variable | None
+    offsets: tuple[Variable, ...]
+    group: Variable | None
     terms: tuple[Term, ...]
     """Main effects first, then interactions by their order."""
     implied: frozenset[str]
@@ -33,6 +52,11 @@ class Formula:
     @property
     def predictors(self) -> list[Variable]:
         return list(dict.fromkeys(variable for term in self.terms for variable in term))
+
+    @property
+    def variables(self) -> list[Variable]:
+        others = [self.response, self.trials, self.event, *self.offsets, self.group]
+        return [*filter(None, others), *self.predictors]
 
 
 def inputs_of(variables: Iterable[Variable]) -> list[str]:
@@ -43,13 +67,8 @@ def name_of(term: Term) -> str:
     return ":".join(variable.name for variable in term)
 
 
-def quoted(name: str) -> str:
-    """A column's name as it is written in a formula, whatever characters it has."""
-    return "`" + re.sub(r"([\\`])", r"\\\1", name) + "`"
-
-
 def parse(text: str, columns: Iterable[str], reserved: Collection[str] = ()) -> Formula:
-    """Read `text`. Its "." stands for the columns but the response's and the `reserved` ones."""
+    """Read `text`. Its "." stands for the columns that have no other role and aren't `reserved`."""
     tree = _tree(text)
     if _symbol(tree) != "~" or len(tree.args) != 2:
         raise ValueError(f"a formula has the form 'response ~ terms'; got {text!r}")
@@ -60,22 +79,69 @@ def parse(text: str, columns: Iterable[str], reserved: Collection[str] = ()) -> 
             "Put a name with spaces or symbols in backticks"
         )
     available = dict.fromkeys(columns)
-    response = _variable(left, available)
-    rest = [name for name in available if name not in response.inputs and name not in reserved]
+    response, trials, event = _left_side(left, available)
+    steps, offsets, group = _right_side(right, available)
+    taken = {*inputs_of(filter(None, [response, trials, event, *offsets, group])), *reserved}
+    rest = [name for name in available if name not in taken]
     expander = _Expander(available, rest)
     try:
-        terms = sorted(filter(None, expander.expand(right).values()), key=len)
+        terms = sorted(filter(None, expander.total(steps).values()), key=len)
     except RecursionError:
         raise ValueError("the formula is nested too deeply") from None
     if not terms:
         raise ValueError("there is nothing to select: the formula has no terms")
-    formula = Formula(response, tuple(terms), frozenset(rest) - expander.written)
-    for variable in formula.predictors:
-        if variable.inputs == response.inputs and (
-            len(variable.inputs) == 1 or variable == response
-        ):
-            raise ValueError(f"the response {response.name!r} is also among the predictors")
+    name = left.token if trials or event else response.name
+    implied = frozenset(rest) - expander.written
+    formula = Formula(name, response, trials, event, offsets, group, tuple(terms), implied)
+    for outcome, variable in product(filter(None, [response, event]), formula.predictors):
+        if variable.inputs == outcome.inputs and (len(outcome.inputs) == 1 or variable == outcome):
+            raise ValueError(f"the response {outcome.name!r} is also among the predictors")
     return formula
+
+
+def _left_side(
+    token: Token, available: Collection[str]
+) -> tuple[Variable, Variable | None, Variable | None]:
+    """The response, its trials and its event."""
+    match _function(token):
+        case "p" | "prop" | "proportion":
+            successes, trials = arguments_of(token.token, ["successes", "trials"], available)
+            return successes, trials, None
+        case "Surv":
+            time, event = arguments_of(token.token, ["time", "event"], available)
+            return time, None, event
+    return _variable(token, available), None, None
+
+
+def _right_side(
+    node: Any, available: Collection[str]
+) -> tuple[list[Step], tuple[Variable, ...], Variable | None]:
+    """The sum without its offsets and its random intercept, and then those."""
+    steps, offsets, groups = [], [], []
+    for sign, operand in _steps(node):
+        if sign == "+" and _function(operand) == "offset":
+            offsets += arguments_of(operand.token, ["values"], available)
+        elif sign == "+" and _symbol(operand) == "|":
+            effect, group = operand.args
+            if groups or _symbol(effect) or effect.token != "1" or _symbol(group):
+                raise ValueError(_ONE_GROUPING)
+            groups.append(_variable(group, available))
+        else:
+            steps.append((sign, operand))
+    return steps, tuple(offsets), groups[0] if groups else None
+
+
+def _steps(node: Any) -> list[Step]:
+    """A sum from left to right. This is a loop, as a sum may have thousands of terms."""
+    steps = []
+    while _symbol(node) in ("+", "-"):
+        steps.append((node.operator.symbol, node.args[-1]))
+        node = node.args[0] if len(node.args) == 2 else None
+    return ([] if node is None else [("+", node)]) + steps[::-1]
+
+
+def _function(node: Any) -> str | None:
+    return called(node.token) if not _symbol(node) and node.kind is Token.Kind.PYTHON else None
 
 
 def excluding(text: str, names: Iterable[str]) -> str:
@@ -97,7 +163,16 @@ def _tree(text: str) -> Any:
         tokens = list(tokenize(text))
         for token in filter(_is_dot, tokens):
             token.kind = Token.Kind.OPERATOR
-        return tokens_to_ast(tokens, DefaultOperatorResolver())
+        return tokens_to_ast(tokens, _Operators())
+
+
+class _Operators(DefaultOperatorResolver):
+    """Formulaic's operators, with a "|" that may stand in brackets."""
+
+    @property
+    def operators(self) -> list[Operator]:
+        others = [operator for operator in super().operators if operator.symbol != "|"]
+        return [*others, Operator("|", arity=2, precedence=-50, associativity="left")]
 
 
 def _is_dot(token: Token) -> bool:
@@ -109,6 +184,8 @@ def _reading(text: str) -> Iterator[None]:
     try:
         yield
     except FormulaicError as error:
+        if "||" in text:
+            raise ValueError(_ONE_GROUPING) from None
         raise ValueError(
             f"cannot read the formula {text!r}: {str(error).splitlines()[0]} "
             "Put a name with spaces or symbols in backticks"
@@ -133,13 +210,11 @@ class _Expander:
         self.written: set[str] = set()
 
     def expand(self, node: Any) -> TermSet:
-        # A loop, as a sum may have thousands of terms.
-        steps = []
-        while _symbol(node) in ("+", "-"):
-            steps.append((_symbol(node), node.args[-1]))
-            node = node.args[0] if len(node.args) == 2 else None
-        terms = {} if node is None else self._operand(node)
-        for sign, operand in reversed(steps):
+        return self.total(_steps(node)) if _symbol(node) in ("+", "-") else self._operand(node)
+
+    def total(self, steps: list[Step]) -> TermSet:
+        terms: TermSet = {}
+        for sign, operand in steps:
             others = self.expand(operand)
             if sign == "+":
                 terms |= {key: term for key, term in others.items() if key not in terms}
@@ -166,6 +241,8 @@ class _Expander:
             case "/":
                 outer, inner = map(self.expand, node.args)
                 return outer | _interactions(_term_set([sum(outer.values(), ())]), inner)
+            case "|":
+                raise ValueError(_ONE_GROUPING)
             case symbol:
                 raise ValueError(f"the terms of a formula cannot use the operator {symbol!r}")
 

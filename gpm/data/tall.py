@@ -4,21 +4,24 @@ from collections import Counter
 from collections.abc import Sequence
 from typing import Any
 
+import numpy as np
 import pandas as pd
 
+from gpm.basics.arrays import Ints
 from gpm.data import assembly, factors, limits
-from gpm.data.binding import aliases_of, rows_of, terms_of
+from gpm.data.binding import aliases_of, terms_of
 from gpm.data.columns import Columns, as_frame
 from gpm.data.design import Design
 from gpm.data.factors import Labels
 from gpm.data.layout import Layout, arrange, learn
+from gpm.data.roles import Roles, outcomes_of, zeros_and_ones
 from gpm.data.sources import Source
 from gpm.data.statistics import Moments
 from gpm.data.syntax import inputs_of, parse
 from gpm.data.variables import Variable
 
-type Summary = tuple[Moments | None, int]
-"""The moments of the complete rows, if there are any, and the number of other rows."""
+type Summary = tuple[Moments | None, int, Ints]
+"""The complete rows' moments, if any; the number of other rows; the response's zeros and ones."""
 type Counts = dict[Variable, Counter[Any]]
 
 
@@ -29,6 +32,7 @@ def from_source(
     weights: Any,
     heredity: str,
     drop_missing: bool,
+    normal: bool | None,
 ) -> Design:
     """One pass over the data, after one over the factors' columns to find their levels."""
     if not (weights is None or isinstance(weights, str)):
@@ -36,11 +40,15 @@ def from_source(
     reserved = [] if weights is None else [weights]
     parsed = parse(formula, source.columns, reserved)
     _refuse_wide(len(parsed.terms))
-    variables = [parsed.response, *parsed.predictors]
+    if parsed.trials or parsed.event or parsed.group:
+        part = f"(1|{parsed.group.name})" if parsed.group else parsed.name
+        raise ValueError(f"{part} needs the rows in memory, so the data cannot be streamed")
+    variables = parsed.variables
     names = [*inputs_of(variables), *reserved]
     sample = _first_rows(source, names, drop_missing)
     _refuse_whole_data_transforms(variables, sample)
-    counts = _count_levels(source, parsed.predictors, sample, names if drop_missing else None)
+    counts = _count_levels(source, [parsed.response, *parsed.predictors], sample, names if drop_missing else None)
+    roles = Roles.learn(parsed, sample, counts.get(parsed.response))
     parts = {one: learn(one, sample, counts.get(one)) for one in parsed.predictors}
     layout = Layout(arrange(parsed.terms, parts, heredity == "strong"), sample.times)
     width = int(layout.widths.sum())
@@ -50,17 +58,21 @@ def from_source(
     def summarize(batch: pd.DataFrame) -> Summary:
         columns = _complete(batch, names, drop_missing)
         if not len(columns):
-            return None, len(batch)
+            return None, len(batch), np.zeros(2, dtype=np.int64)
         _refuse_whole_data_transforms(variables, columns)
-        values = columns.numbers(reserved)[:, 0] if reserved else None
-        rows = rows_of(parsed, layout, columns, values)
-        return assembly.moments_of(rows), len(batch) - len(columns)
+        values = None
+        if reserved:
+            values = assembly.checked_weights(columns.numbers(reserved)[:, 0], columns.rows)
+        rows = roles.rows(columns, layout.matrix(columns), values)
+        return assembly.moments_of(rows), len(batch) - len(columns), zeros_and_ones(rows.y)
 
-    moments, dropped = source.fold(names, len(names) + width, summarize, _merge_summaries)
+    moments, dropped, binary = source.fold(names, len(names) + width, summarize, _merge_summaries)
     assert moments is not None
     aliases = aliases_of(parsed, terms, moments, heredity)
+    outcomes = outcomes_of(roles.labels, binary, moments.n)
     return assembly.assemble(
-        parsed.response.name, terms, moments, None, layout.encode, dropped, aliases
+        parsed.name, terms, moments, None, layout.encode, dropped, aliases,
+        normal=not outcomes if normal is None else normal, outcomes=outcomes, **roles.details()
     )
 
 
@@ -126,5 +138,6 @@ def _merge_counts(first: Counts, second: Counts) -> Counts:
 
 
 def _merge_summaries(first: Summary, second: Summary) -> Summary:
-    (one, dropped), (other, more) = first, second
-    return one.merged(other) if one and other else one or other, dropped + more
+    (one, dropped, binary), (other, more_dropped, more_binary) = first, second
+    moments = one.merged(other) if one and other else one or other
+    return moments, dropped + more_dropped, binary + more_binary

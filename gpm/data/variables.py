@@ -5,7 +5,7 @@ An expression refers to its columns by number, so no column name is ever evaluat
 
 import ast
 import re
-from collections.abc import Collection
+from collections.abc import Collection, Sequence
 from copy import deepcopy
 from dataclasses import dataclass, field, replace
 from difflib import get_close_matches
@@ -35,6 +35,7 @@ _FUNCTIONS = {
     "log1p": np.log1p,
     "sqrt": np.sqrt,
 }
+_NUMBER = re.compile(r"-?[\d.]+")
 _STRING_OR_QUOTED_NAME = re.compile(
     r"""("(?:\\.|[^"\\])*"|'(?:\\.|[^'\\])*')|`((?:\\.|[^`\\])*)`"""
 )
@@ -45,10 +46,15 @@ class Variable:
     name: str = field(compare=False)
     inputs: tuple[str, ...]
     code: str | None = None
-    """An expression of `_0`, `_1`, …, which stand for the inputs. None for a bare column."""
+    """An expression of `_0`, `_1`, …, which stand for the inputs. None for a bare column.
+
+    With no inputs, it is a number.
+    """
 
     def evaluate(self, columns: Columns, state: State) -> Floats | Labels:
         """Labels, or a matrix with a row for each row. An empty `state` is filled, else used."""
+        if not self.inputs:
+            return np.full((len(columns), 1), float(str(self.code)))
         values: Any = (
             columns.series(self.inputs[0]) if self.code is None else self._run(columns, state)
         )
@@ -63,6 +69,11 @@ class Variable:
         if (numbers := as_numbers(values, self.name)) is not None:
             return numbers[:, None]
         return Labels(values, declared=values.dtype == "category")
+
+    def labels(self, columns: Columns, state: State) -> pd.Series:
+        """The values as those of a factor, even if they are numbers."""
+        values = self.evaluate(columns, state)
+        return values.values if isinstance(values, Labels) else pd.Series(values[:, 0])
 
     def _run(self, columns: Columns, state: State) -> Any:
         inputs = {f"_{number}": columns.series(name) for number, name in enumerate(self.inputs)}
@@ -115,17 +126,43 @@ def column_variable(name: str, available: Collection[str]) -> Variable:
 
 def expression_variable(text: str, available: Collection[str]) -> Variable:
     resolver = _Resolver(available)
-    source = _STRING_OR_QUOTED_NAME.sub(
-        lambda found: found[1] or f" Q({unescaped(found[2])!r}) ", text
-    )
-    try:
-        tree = resolver.visit(ast.parse(source.strip(), mode="eval"))
-    except SyntaxError as error:
-        raise ValueError(f"cannot read {text!r} in the formula: {error.msg}") from None
+    tree = resolver.visit(_expression(text))
     if not resolver.inputs:
         raise ValueError(f"{text!r} in the formula uses no column")
     code, inputs = ast.unparse(tree), tuple(resolver.inputs)
     return Variable(inputs[0], inputs) if code == "_0" else Variable(text, inputs, code)
+
+
+def called(text: str) -> str | None:
+    """The name of the function, if `text` is a call of one."""
+    match _expression(text):
+        case ast.Call(ast.Name(function)):
+            return function
+    return None
+
+
+def arguments_of(text: str, roles: Sequence[str], available: Collection[str]) -> list[Variable]:
+    """The arguments of the call `text`, one for each of the `roles`. A number may be one."""
+    call: Any = _expression(text)
+    given = dict(zip(roles, call.args, strict=False))
+    given |= {keyword.arg: keyword.value for keyword in call.keywords}
+    if set(given) != set(roles) or len(call.args) + len(call.keywords) != len(roles):
+        raise ValueError(f"expected {call.func.id}({', '.join(roles)}); got {text}")
+    texts = [ast.unparse(given[role]) for role in roles]
+    return [
+        Variable(text, (), text) if _NUMBER.fullmatch(text) else expression_variable(text, available)
+        for text in texts
+    ]
+
+
+def _expression(text: str) -> ast.expr:
+    source = _STRING_OR_QUOTED_NAME.sub(
+        lambda found: found[1] or f" Q({unescaped(found[2])!r}) ", text
+    )
+    try:
+        return ast.parse(source.strip(), mode="eval").body
+    except SyntaxError as error:
+        raise ValueError(f"cannot read {text!r} in the formula: {error.msg}") from None
 
 
 def unescaped(name: str) -> str:
@@ -175,6 +212,8 @@ class _Resolver(ast.NodeTransformer):
 
 
 def _check_call(function: str, call: ast.Call) -> None:
+    if function == "offset":
+        raise ValueError("offset() must be added to the terms on its own, as in y ~ x + offset(z)")
     if function not in _FUNCTIONS:
         known = ", ".join(sorted(name for name in _FUNCTIONS if callable(_FUNCTIONS[name])))
         raise ValueError(f"formulas have no function {function!r}. They have np.*, {known}")

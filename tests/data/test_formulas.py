@@ -170,7 +170,7 @@ class TestRefusals:
             ("y ~ . - id", "no column 'id'"),
             ("y ~ x + y", "response 'y' is also among"),
             ("log(y) ~ x:y", "also among"),
-            ("f ~ x", "'f' must be numeric"),
+            ("f ~ x", "'f' must be numeric or have two values, but it has 'a', 'b', 'c'"),
             ("y ~ log(x - 2)", r"'log\(x - 2\)' is undefined in row"),
             ("y ~ log(f)", r"cannot compute 'log\(f\)'"),
             ("y ~ nope(x)", "no function 'nope'"),
