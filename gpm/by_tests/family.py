@@ -3,7 +3,7 @@
 import warnings
 from abc import ABC, abstractmethod
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -37,7 +37,15 @@ class Source:
         with warnings.catch_warnings():
             # Dependent columns get a finer check here, and an error.
             warnings.filterwarnings("ignore", "(?s).*probability zero", UserWarning)
-            return from_formula(**vars(self))
+            design = from_formula(**vars(self), normal=True)
+        if (rows := design.rows) is None:
+            return design
+        if rows.trials is not None or rows.event is not None or design.grouping:
+            part = f"(1|{design.grouping.name})" if design.grouping else design.response
+            raise ValueError(f"the tests assume independent normal errors, and cannot take {part}")
+        if rows.offset is None:
+            return design
+        return replace(design, rows=replace(rows, y=rows.y - rows.offset, offset=None))
 
 
 class Candidates(NamedTuple):

@@ -58,15 +58,15 @@ def _sides(source: Source, frame: pd.DataFrame) -> tuple[str, str]:
     """The response as it is written in a formula, and the factor's column."""
     reserved = [source.weights] if isinstance(source.weights, str) else []
     formula = parse(source.formula, frame.columns, reserved)
-    match formula.terms, list(source.always):
-        case [[variable]], [] if variable.code in (None, "C(_0)"):
+    match formula.terms, list(source.always), formula.offsets, formula.group:
+        case [[variable]], [], [], None if variable.code in (None, "C(_0)"):
             name = variable.inputs[0]
             refuse_repeated([column for column in frame.columns if column == name])
-            left = formula.response
-            return (quoted(left.name) if left.code is None else "{" + left.name + "}"), name
+            bare = formula.response.code is None and formula.name == formula.response.name
+            return (quoted(formula.name) if bare else "{" + formula.name + "}"), name
     raise ValueError(
         "Partitions needs a formula with one column on its right, such as 'y ~ group', and no "
-        f"forced term; got {source.formula!r}"
+        f"forced term, offset or random intercept; got {source.formula!r}"
     )
 
 

@@ -5,13 +5,9 @@ from itertools import combinations
 
 import numpy as np
 
-from gpm.basics.arrays import Floats
 from gpm.basics.messages import listed
 from gpm.data import assembly
 from gpm.data.aliases import Alias, find_aliases
-from gpm.data.columns import Columns, numeric, refuse_infinite
-from gpm.data.design import Rows
-from gpm.data.factors import Labels
 from gpm.data.layout import Layout
 from gpm.data.statistics import Moments
 from gpm.data.syntax import Formula, Term, name_of

@@ -62,8 +62,16 @@ def from_formula(
     moments = assembly.moments_of(rows)
     aliases = aliases_of(parsed, terms, moments, heredity)
     return assembly.assemble(
-        parsed.name, terms, moments, rows, layout.encode, dropped, aliases,
-        normal=plain and not outcomes if normal is None else normal, outcomes=outcomes, **roles.details()
+        parsed.name,
+        terms,
+        moments,
+        rows,
+        layout.encode,
+        dropped,
+        aliases,
+        normal=plain and not outcomes if normal is None else normal,
+        outcomes=outcomes,
+        **roles.details(),
     )
 
 

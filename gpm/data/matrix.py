@@ -67,7 +67,9 @@ def from_arrays(
     vectors = {role: values[kept] for role, values in vectors.items()}
     if weights is not None:
         weights = assembly.checked_weights(vectors.pop("weights"), columns.rows)
-    rows = Rows(columns.numbers(labels), y, weights, *map(vectors.get, ("offset", "trials", "event")))
+    rows = Rows(
+        columns.numbers(labels), y, weights, *map(vectors.get, ("offset", "trials", "event"))
+    )
     refuse_infinite(rows.X, labels, columns.rows)
     for role, values in [(response, y), *vectors.items()]:
         refuse_infinite(values[:, None], [role], columns.rows)
@@ -76,9 +78,17 @@ def from_arrays(
         tuple(labels), column_names(labels), np.ones(p, dtype=np.int64), ((),) * p, forced
     )
     encode = partial(_encode, labels, own if _is_named(X) else labels)
-    return assembly.assemble(response, terms, assembly.moments_of(rows), rows, encode, dropped,
-    normal=plain and not outcomes if normal is None else normal, outcomes=outcomes,
-    offset_name=None if offset is None else "offset")
+    return assembly.assemble(
+        response,
+        terms,
+        assembly.moments_of(rows),
+        rows,
+        encode,
+        dropped,
+        normal=plain and not outcomes if normal is None else normal,
+        outcomes=outcomes,
+        offset_name=None if offset is None else "offset",
+    )
 
 
 def _response(name: str, targets: Columns, plain: bool) -> tuple[Floats, Outcomes | None]:

@@ -18,8 +18,8 @@ type Findings = tuple[list[Ints], Ints]
 """Sets of dependent columns, and the columns that give a perfect fit, if any do."""
 
 
-def check_rank(statistics: Statistics, names: Sequence[str]) -> None:
-    """Refuse a perfect fit, and warn of dependent candidate columns, whose `names` are given.
+def check_rank(statistics: Statistics, names: Sequence[str], normal: bool = True) -> None:
+    """Warn of dependent candidate columns, by `names`. Refuse a `normal` response's perfect fit.
 
     With more columns than degrees of freedom, only single columns and pairs are looked at.
     """
@@ -28,7 +28,7 @@ def check_rank(statistics: Statistics, names: Sequence[str]) -> None:
     search = _pairs if live.sum() > statistics.freedom else _combinations
     places = np.flatnonzero(live)
     groups, fitting = search(statistics, places) if len(places) else ([], places)
-    if len(fitting):
+    if normal and len(fitting):
         raise ValueError(
             f"the response is fitted perfectly by {listed(labels[fitting])}, which leaves no "
             "noise to weigh models against. Leave out any column that the response is computed from"

@@ -33,7 +33,9 @@ class Roles:
     grouping: Grouping | None
 
     @classmethod
-    def learn(cls, formula: Formula, sample: Columns, counts: Counter[Any] | None = None) -> "Roles":
+    def learn(
+        cls, formula: Formula, sample: Columns, counts: Counter[Any] | None = None
+    ) -> "Roles":
         """`counts` are those of the response's labels in all of the data."""
         response, labels = formula.response.evaluate(sample, {}), None
         if isinstance(response, Labels) and not (formula.trials or formula.event):
@@ -144,7 +146,7 @@ def _event(formula: Formula, columns: Columns) -> Floats | None:
         time, status = factors.written(formula.response.name), factors.written(event.name)
         raise ValueError(
             f"the event {event.name!r} has the labels {listed(levels)}. Say which of them is the "
-            f'event, as in Surv({time}, {status} == {factors.literal(levels[-1])})'
+            f"event, as in Surv({time}, {status} == {factors.literal(levels[-1])})"
         )
     return _numbers(event, columns, {})
 

@@ -47,7 +47,9 @@ def from_source(
     names = [*inputs_of(variables), *reserved]
     sample = _first_rows(source, names, drop_missing)
     _refuse_whole_data_transforms(variables, sample)
-    counts = _count_levels(source, [parsed.response, *parsed.predictors], sample, names if drop_missing else None)
+    counts = _count_levels(
+        source, [parsed.response, *parsed.predictors], sample, names if drop_missing else None
+    )
     roles = Roles.learn(parsed, sample, counts.get(parsed.response))
     parts = {one: learn(one, sample, counts.get(one)) for one in parsed.predictors}
     layout = Layout(arrange(parsed.terms, parts, heredity == "strong"), sample.times)
@@ -71,8 +73,16 @@ def from_source(
     aliases = aliases_of(parsed, terms, moments, heredity)
     outcomes = outcomes_of(roles.labels, binary, moments.n)
     return assembly.assemble(
-        parsed.name, terms, moments, None, layout.encode, dropped, aliases,
-        normal=not outcomes if normal is None else normal, outcomes=outcomes, **roles.details()
+        parsed.name,
+        terms,
+        moments,
+        None,
+        layout.encode,
+        dropped,
+        aliases,
+        normal=not outcomes if normal is None else normal,
+        outcomes=outcomes,
+        **roles.details(),
     )
 
 

@@ -150,7 +150,9 @@ def arguments_of(text: str, roles: Sequence[str], available: Collection[str]) ->
         raise ValueError(f"expected {call.func.id}({', '.join(roles)}); got {text}")
     texts = [ast.unparse(given[role]) for role in roles]
     return [
-        Variable(text, (), text) if _NUMBER.fullmatch(text) else expression_variable(text, available)
+        Variable(text, (), text)
+        if _NUMBER.fullmatch(text)
+        else expression_variable(text, available)
         for text in texts
     ]
 

@@ -122,8 +122,9 @@ def test_many_groups_take_no_columns():
 
 @pytest.mark.parametrize("column", ["hits", "tries", "z", "site"])
 def test_missing_values_count(data, column):
-    formula, data = "p(hits, tries) ~ x + offset(z) + (1|site)", data.assign(
-        **{column: data[column].mask(data.index == 3)}
+    formula, data = (
+        "p(hits, tries) ~ x + offset(z) + (1|site)",
+        data.assign(**{column: data[column].mask(data.index == 3)}),
     )
     with pytest.raises(ValueError, match=f"row 3 has a missing value in '{column}'"):
         from_formula(formula, data)
@@ -153,7 +154,13 @@ def test_arrays(data):
         ("y ~ x + offset(log(hits))", "infinite"),
         *[
             (f"y ~ z + {term}", "one random intercept")
-            for term in ["(x|site)", "(1|site/status)", "(1|site) + (1|status)", "x:(1|site)", "(1||site)"]
+            for term in [
+                "(x|site)",
+                "(1|site/status)",
+                "(1|site) + (1|status)",
+                "x:(1|site)",
+                "(1||site)",
+            ]
         ],
     ],
 )
@@ -162,7 +169,9 @@ def test_refusals(data, formula, message):
         from_formula(formula, data)
 
 
-@pytest.mark.parametrize("formula", ["p(hits, tries) ~ site", "Surv(y, hits) ~ site", "y ~ status + (1|site)"])
+@pytest.mark.parametrize(
+    "formula", ["p(hits, tries) ~ site", "Surv(y, hits) ~ site", "y ~ status + (1|site)"]
+)
 def test_streams_and_tests_refuse_what_they_cannot_fit(data, formula):
     with pytest.raises(ValueError, match="cannot be streamed"):
         from_formula(formula, dd.from_pandas(data, npartitions=2))
