@@ -2,13 +2,16 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
 from gpm.basics.arrays import Floats, Ints
 from gpm.data.statistics import Statistics
 from gpm.data.terms import Terms
+
+if TYPE_CHECKING:
+    import pandas as pd
 
 
 @dataclass(frozen=True, eq=False)
@@ -28,6 +31,8 @@ class Rows:
     """From `Surv(time, event)`, and then `y` holds the times."""
     groups: Ints | None = None
     """From `(1|name)`: each row's place among the levels of `Design.grouping`."""
+    labels: "pd.Index | None" = None
+    """What the user calls each row."""
 
 
 @dataclass(frozen=True, eq=False)

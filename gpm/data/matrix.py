@@ -67,9 +67,8 @@ def from_arrays(
     vectors = {role: values[kept] for role, values in vectors.items()}
     if weights is not None:
         weights = assembly.checked_weights(vectors.pop("weights"), columns.rows)
-    rows = Rows(
-        columns.numbers(labels), y, weights, *map(vectors.get, ("offset", "trials", "event"))
-    )
+    offset, trials, event = map(vectors.get, ("offset", "trials", "event"))
+    rows = Rows(columns.numbers(labels), y, weights, offset, trials, event, labels=columns.rows)
     refuse_infinite(rows.X, labels, columns.rows)
     for role, values in [(response, y), *vectors.items()]:
         refuse_infinite(values[:, None], [role], columns.rows)

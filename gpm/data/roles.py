@@ -64,6 +64,7 @@ class Roles:
             trials=self.trials.matrix(columns).sum(axis=1) if self.trials else None,
             event=_event(formula, columns),
             groups=self._groups(columns) if self.grouping else None,
+            labels=columns.rows,
         )
 
     def details(self) -> dict[str, Any]:

@@ -117,7 +117,8 @@ def _right_side(
     node: Any, available: Collection[str]
 ) -> tuple[list[Step], tuple[Variable, ...], Variable | None]:
     """The sum without its offsets and its random intercept, and then those."""
-    steps, offsets, groups = [], [], []
+    steps, offsets = [], []
+    groups: list[Variable] = []
     for sign, operand in _steps(node):
         if sign == "+" and _function(operand) == "offset":
             offsets += arguments_of(operand.token, ["values"], available)
