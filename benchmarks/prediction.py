@@ -20,7 +20,7 @@ import gpm
 from gpm.cli.terminal import show_table
 from gpm.data.samples import SAMPLES
 from gpm.studies.runner import Row, Study, grid, means, run
-from gpm.studies.tradeoffs import PAIRS, posterior_draws
+from gpm.studies.tradeoffs import posterior_draws, under_each_pair
 
 FOLDS = 10
 
@@ -36,12 +36,10 @@ def measure(rng: np.random.Generator, data: str, shuffle: int, fold: int) -> lis
         lasso = make_pipeline(StandardScaler(), LassoLarsCV(cv=FOLDS)).fit(X[~held], y[~held])
     fits = {"lasso": (lasso.predict(X[held]), np.count_nonzero(lasso[-1].coef_))}
     model = gpm.Model.from_arrays(X[~held], y[~held])
-    for name, (prior, model_prior) in PAIRS.items():
-        # On wide data a uniform prior piles up at the largest size that the rows allow.
-        if X.shape[1] < len(y) or model_prior != gpm.Uniform():
-            draws = posterior_draws(model.with_priors(prior, model_prior), rng, draws=1000)
-            predicted = draws.intercept.mean() + X[held] @ draws.beta[0].mean(axis=0)
-            fits[name] = predicted, draws.gamma[0].sum(axis=1).mean()
+    for name, each in under_each_pair(model).items():
+        draws = posterior_draws(each, rng)
+        predicted = draws.intercept.mean() + X[held] @ draws.beta[0].mean(axis=0)
+        fits[name] = predicted, draws.gamma[0].sum(axis=1).mean()
     return [
         {"method": name, "row": row, "error": (value - y[row]) ** 2 / y.var(), "terms": terms}
         for name, (predicted, terms) in fits.items()
@@ -70,8 +68,9 @@ def main() -> None:
     )
     parser.add_argument("--results", default="prediction.jsonl", help="a rerun resumes this file")
     parser.add_argument("--cores", type=int)
+    parser.add_argument("--shuffles", type=int, default=3, help="of the rows into folds")
     arguments = parser.parse_args()
-    cases = grid(data=arguments.data, shuffle=range(3), fold=range(FOLDS))
+    cases = grid(data=arguments.data, shuffle=range(arguments.shuffles), fold=range(FOLDS))
     study = Study("prediction", measure, summarize, cases, replications=1, quick_cases=cases[:1])
     show_table(run(study, arguments.results, cores=arguments.cores).table)
 

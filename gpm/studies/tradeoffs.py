@@ -5,19 +5,27 @@ from scipy.linalg import toeplitz
 
 from gpm.families.gaussian.draws import Draws, draw_parameters
 from gpm.model import Model
+from gpm.priors.defaults import paper_priors
 from gpm.priors.models import BetaBinomial, Uniform
 from gpm.studies.fitting import PRIORS, visited_models
 from gpm.studies.runner import Row, Study, means
 
-PAIRS = {
-    "nu=p, uniform": (PRIORS["nu=p"], Uniform()),
-    "nu=1, uniform": (PRIORS["nu=1"], Uniform()),
-    "nu=1, beta-binomial": (PRIORS["nu=1"], BetaBinomial()),
-    "robust, uniform": (PRIORS["robust"], Uniform()),
-    "robust, beta-binomial": (PRIORS["robust"], BetaBinomial()),
-    "hyper-g/n, beta-binomial": (PRIORS["hyper-g/n"], BetaBinomial()),
-}
 _SETTINGS = ("n", "p", "effects", "slope", "correlation")
+_MEASURES = ("brier", "false", "missed", "excess_error")
+
+
+def under_each_pair(model: Model) -> dict[str, Model]:
+    """A model that has the default priors, and the same data under their rivals."""
+    statistics = model.design.statistics
+    pairs = {
+        "paper": paper_priors(statistics.n, len(statistics.columns)),
+        "robust, beta-binomial": (PRIORS["robust"], BetaBinomial(1, 1)),
+        "hyper-g/n, beta-binomial": (PRIORS["hyper-g/n"], BetaBinomial(1, 1)),
+    }
+    # On wide data a uniform prior piles up at the largest size that the rows allow.
+    if len(statistics.columns) < statistics.freedom:
+        pairs["robust, uniform"] = PRIORS["robust"], Uniform()
+    return {"default": model} | {name: model.with_priors(*pair) for name, pair in pairs.items()}
 
 
 def posterior_draws(model: Model, rng: np.random.Generator, draws: int = 500) -> Draws:
@@ -30,8 +38,9 @@ def _measure(
 ) -> list[Row]:
     """Effects of random sign and place among AR(1) regressors, with errors of variance one.
 
-    Terms with inclusion above a half count as chosen. `excess_error` is what the model-averaged
-    prediction adds to the expected squared error of a new observation.
+    `brier` is Σ (inclusion probability − truth)², over the terms. Those with inclusion above a half
+    count as chosen. `excess_error` is what the model-averaged prediction adds to the expected
+    squared error of a new observation.
     """
     covariance = toeplitz(correlation ** np.arange(p))
     X = rng.multivariate_normal(np.zeros(p), covariance, n, method="cholesky")
@@ -39,16 +48,18 @@ def _measure(
     model = Model.from_arrays(X, X @ slopes + rng.standard_normal(n))
 
     def judged(draws: Draws) -> Row:
-        chosen, error = draws.gamma[0].mean(axis=0) > 0.5, draws.beta[0].mean(axis=0) - slopes
+        inclusion, error = draws.gamma[0].mean(axis=0), draws.beta[0].mean(axis=0) - slopes
+        chosen = inclusion > 0.5
         return {
+            "brier": np.sum((inclusion - (slopes != 0)) ** 2),
             "false": np.sum(chosen & (slopes == 0)),
             "missed": np.sum(~chosen & (slopes != 0)),
             "excess_error": error @ covariance @ error + draws.intercept.mean() ** 2,
         }
 
     return [
-        {"priors": name, **judged(posterior_draws(model.with_priors(*pair), rng))}
-        for name, pair in PAIRS.items()
+        {"priors": name, **judged(posterior_draws(each, rng))}
+        for name, each in under_each_pair(model).items()
     ]
 
 
@@ -69,7 +80,7 @@ STUDIES = [
     Study(
         "priors",
         _measure,
-        lambda rows: means(rows, [*_SETTINGS, "priors"], "false", "missed", "excess_error"),
+        lambda rows: means(rows, [*_SETTINGS, "priors"], *_MEASURES),
         cases=_CASES,
         replications=25,
         quick_cases=_CASES[1:2],
