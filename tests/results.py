@@ -18,7 +18,9 @@ def run(model, engine, **options):
 @cache
 def crime(engine):
     """A model and its result, shared between tests, which must not change them."""
-    model = gpm.Model("y ~ .", gpm.load_data("uscrime"), prior=gpm.FixedG("n"))
+    model = gpm.Model(
+        "y ~ .", gpm.load_data("uscrime"), prior=gpm.FixedG("n"), model_prior=gpm.Uniform()
+    )
     return model, run(model, engine)
 
 

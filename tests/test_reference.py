@@ -110,7 +110,7 @@ def test_unshrunk_moments_are_those_of_weighted_least_squares(data):
     ids=str,
 )
 def test_the_evidence_averages_over_the_allowed_models(data, options, count):
-    model = gpm.Model("y ~ a * b", data, **options)
+    model = gpm.Model("y ~ a * b", data, **{"model_prior": gpm.Uniform(), **options})
     found, names = reference.posterior(model), np.array(model.design.terms.candidates)
     marginals = np.exp([reference.log_marginal(model, names[on == 1]) for on in found.gamma])
     assert len(marginals) == count

@@ -62,7 +62,8 @@ def test_options_reach_the_model_and_files_are_written(fit):
 
 def test_sampling_keeps_standard_output_for_the_result(fit):
     status, out, _ = fit(
-        "uscrime --response y --prior robust --engine sample --seed 1 --cores 1 --table all.csv"
+        "uscrime --response y --prior robust --model-prior uniform --engine sample "
+        "--seed 1 --cores 1 --table all.csv"
     )
     table, expected = pd.read_csv("all.csv", index_col=0), CRIME_INCLUSION["robust", "uniform", ""]
     assert status == 0

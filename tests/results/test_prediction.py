@@ -173,7 +173,7 @@ def test_ninety_percent_intervals_cover_ninety_percent(n, p, engine, replication
         lambda data: gpm.Model("y ~ a + b", data.eval("y = -y")),
         lambda data: gpm.Model("y ~ a + b", data, weights=np.full(60, 2.0)),
         lambda data: gpm.Model("y ~ a + b", data, always=["a"]),
-        lambda data: gpm.Model("y ~ a + b", data, prior=gpm.Robust()),
+        lambda data: gpm.Model("y ~ a + b", data, prior=gpm.HyperG()),
     ],
 )
 def test_a_result_of_another_model_is_refused(other):

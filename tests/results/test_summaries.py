@@ -52,7 +52,7 @@ def test_coefficients_describe_the_draws(engine, prob):
 @both
 def test_models_sizes_and_pairs_match_brute_force(engine):
     data = frame().eval("c = a + 0.1 * c")
-    model = gpm.Model("y ~ .", data, prior=gpm.Robust(), always=["d"])
+    model = gpm.Model("y ~ .", data, prior=gpm.Robust(), model_prior=gpm.Uniform(), always=["d"])
     idata, exact = run(model, engine), gpm.reference.posterior(model)
     close = 1e-7 if engine == "enumerate" else 2.5 * standard_error(idata)
     names = np.array(model.design.terms.candidates)

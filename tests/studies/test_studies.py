@@ -183,7 +183,7 @@ def test_the_distance_from_a_false_truth_falls_toward_one(path):
 
 def test_a_vaguer_prior_picks_more_false_terms(path):
     table = quick("priors", path, replications=5).set_index("priors")
-    assert table.false["nu=p, uniform"] < table.false["robust, uniform"]
+    assert table.false["paper"] < table.false["robust, uniform"]
     assert table.excess_error.between(0, 0.5).all()
 
 
