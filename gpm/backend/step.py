@@ -76,6 +76,7 @@ class ModelSpaceStep(BlockedStep):
         self._survey = survey(self._walker, known_models)
         if sweeps is None:
             sweeps = default_sweeps(problem.statistics.widths, self._survey.modes[0])
+            sweeps = 1 if self._walker.scorer is not None else sweeps
         self.sweeps = validate.count("sweeps", sweeps)
         # pm.sample ends with an R-hat for each indicator, which is 0/0 for a certain term.
         warnings.filterwarnings(
@@ -103,8 +104,8 @@ class ModelSpaceStep(BlockedStep):
             self._walker.set_response(response)
             self._walker.set_log_odds(log_odds)
         gamma = point[name] if chain.drawn else chain.start(point[name], self.sweeps)
-        gamma, tally = chain.draw(gamma, self.sweeps)
-        log_sums, slice_number = self._recorder.record(tally.conditionals)
+        gamma, ledger = chain.draw(gamma, self.sweeps)
+        log_sums, slice_number = self._recorder.record(ledger.terms)
         stats = {
             self._names.log_sums: log_sums,
             self._names.slice_number: slice_number,

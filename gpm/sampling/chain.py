@@ -8,7 +8,7 @@ from gpm.basics.arrays import Floats, Indicators, Ints
 from gpm.priors.space import ModelSpace
 from gpm.problem import Problem
 from gpm.sampling import schedule
-from gpm.sampling.kernels.records import Tally
+from gpm.sampling.kernels.records import Ledger
 from gpm.sampling.modes import Survey, survey
 from gpm.sampling.walker import Walker
 
@@ -23,7 +23,7 @@ class Chain:
         self._plan(found.inclusion, None)
         self.tune, self.drawn = tune, 0
         self._reviews = {tune // 8, tune // 4, tune // 2, tune}
-        self._sums: Tally | None = None
+        self._sums: Ledger | None = None
 
     def start(self, wish: Indicators, sweeps: int) -> Indicators:
         """An allowed model, some sweeps away from `wish` or, if that is empty, a random start."""
@@ -40,14 +40,14 @@ class Chain:
         wish[self.rng.choice(p, self.rng.integers(most + 1), replace=False)] = 1
         return wish
 
-    def draw(self, gamma: Indicators, sweeps: int) -> tuple[Indicators, Tally]:
-        gamma, tally = self.walker.walk(gamma, self.schedule, sweeps, self._seed())
+    def draw(self, gamma: Indicators, sweeps: int) -> tuple[Indicators, Ledger]:
+        gamma, ledger = self.walker.walk(gamma, self.schedule, sweeps, self._seed())
         self.drawn += 1
         if self.drawn <= self.tune:
-            self._learn(tally)
-        return gamma, tally
+            self._learn(ledger)
+        return gamma, ledger
 
-    def _plan(self, inclusion: Floats, sums: Tally | None) -> None:
+    def _plan(self, inclusion: Floats, sums: Ledger | None) -> None:
         self.schedule = schedule.sampling(
             self.space, inclusion, self.found.hub, self.jump_sets, sums
         )
@@ -55,13 +55,13 @@ class Chain:
     def _seed(self) -> int:
         return self.rng.bit_generator.random_raw()
 
-    def _learn(self, tally: Tally) -> None:
-        sums = tally if self._sums is None else Tally(*map(np.add, self._sums, tally))
+    def _learn(self, ledger: Ledger) -> None:
+        sums = ledger if self._sums is None else self._sums.plus(ledger)
         self._sums = sums
         if self.drawn in self._reviews:
             # The first guess counts as much as one visit to a window.
             visit = self.schedule.round_sweeps * np.exp(-self.schedule.log_chances)
-            inside, outside, _ = sums.conditionals
+            inside, outside = sums.terms["inside"], sums.terms["outside"]
             inclusion = (inside + self.found.inclusion * visit) / (inside + outside + visit)
             self._plan(inclusion, sums)
 

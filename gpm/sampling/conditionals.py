@@ -24,12 +24,12 @@ class Recorder:
         self.p, self.slices, self.turn = p, _slices(p), -tune
         self.sums = np.zeros((2, self.slices, slice_shape(p)[1]))
 
-    def record(self, conditionals: Floats) -> tuple[Floats, int]:
-        """Take a `Tally.conditionals`, and give this draw's slice and its number."""
+    def record(self, terms: np.ndarray) -> tuple[Floats, int]:
+        """Take a `Ledger.terms`, and give this draw's slice and its number."""
         self.turn += 1
         if self.turn <= 0:
             return self.sums[:, 0], -1
-        self.sums.reshape(2, -1)[:, : self.p] += conditionals[:2]
+        self.sums.reshape(2, -1)[:, : self.p] += terms["inside"], terms["outside"]
         number = (self.turn - 1) % self.slices
         due = self.sums[:, number]
         logs = np.log(due + 1e-300)

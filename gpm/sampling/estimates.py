@@ -21,8 +21,9 @@ def estimate(
     inside, outside = _batch_sums(gamma, log_sums)
     total = (inside + outside).mean(axis=(0, 1))
     inclusion, exclusion = inside.mean(axis=(0, 1)) / total, outside.mean(axis=(0, 1)) / total
-    unseen = total < 1e-200  # never in a window, and so never in the model
-    inclusion[unseen], exclusion[unseen] = 0, 1
+    unseen = total < 1e-200  # No sweep visited the term, so count its draws.
+    inclusion[unseen] = models[:, unseen].mean(axis=0)
+    exclusion[unseen] = 1 - inclusion[unseen]
     # To first order, each batch moves the ratio by this much.
     deviations = np.where(unseen, 0, inside * exclusion - outside * inclusion) / total
     top, top_probability = _top_models(models, scores)

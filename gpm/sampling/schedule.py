@@ -6,7 +6,7 @@ import numpy as np
 
 from gpm.basics.arrays import Floats, Indicators, Ints
 from gpm.priors.space import ModelSpace
-from gpm.sampling.kernels.records import Schedule, Tally
+from gpm.sampling.kernels.records import Ledger, Schedule
 from gpm.sampling.walker import pack
 
 
@@ -15,7 +15,7 @@ def sampling(
     inclusion: Floats,
     hub: Indicators,
     jump_sets: list[Ints],
-    tally: Tally | None,
+    ledger: Ledger | None,
 ) -> Schedule:
     """A schedule for these estimates of the inclusion probabilities and, if any, these counts."""
     chances = _chances(inclusion)
@@ -23,9 +23,9 @@ def sampling(
         chances[terms] = 1
     idle = chances < 1
     swaps, jumps = 0.5, np.ones(len(jump_sets)) / max(len(jump_sets), 1)
-    if tally is not None:
-        jumps = _jumps(tally, jump_sets)
-        swaps = _swaps(tally, chances.sum() * (1.5 if idle.any() else 1)) / max(inclusion.sum(), 1)
+    if ledger is not None:
+        jumps = _jumps(ledger, jump_sets)
+        swaps = _swaps(ledger, chances.sum() * (1.5 if idle.any() else 1)) / max(inclusion.sum(), 1)
     return Schedule(
         busy=np.flatnonzero(~idle),
         log_chances=np.log(chances),
@@ -70,20 +70,22 @@ def _window_size(p: int, size: float) -> float:
     return p if p <= 128 else max(64, 6 * size, math.sqrt(p))
 
 
-def _swaps(tally: Tally, window: float) -> float:
+def _swaps(ledger: Ledger, window: float) -> float:
     """Swaps a sweep. They pay where they succeed and where a sweep is long but flips little."""
-    flips, tried, made, sweeps = tally.moves
-    return 0.6 * math.sqrt((made + 1) / (tried + 10)) * max(window / 8 - flips / sweeps / 2, 0.5)
+    terms = ledger.terms
+    success = (terms["swaps_made"].sum() + 1) / (terms["swaps_tried"].sum() + 10)
+    idle_scan = max(window / 8 - terms["flips"].sum() / ledger.sweeps / 2, 0.5)
+    return 0.6 * math.sqrt(success) * idle_scan
 
 
-def _jumps(tally: Tally, jump_sets: list[Ints]) -> Floats:
+def _jumps(ledger: Ledger, jump_sets: list[Ints]) -> Floats:
     """Picks a sweep. A jump pays where it succeeds and single flips of its terms are rare.
 
     A pick that is not aligned costs almost nothing, so a set that seldom is gets picked more.
     """
-    inside, outside, undecided = tally.conditionals
-    picked, tried, made = tally.jumps
-    sweeps_a_flip = inside * outside / tally.moves[3] / (undecided + 1e-3)
+    sums = ledger.terms
+    picked, tried, made = (ledger.jumps[name] for name in ("picked", "tried", "made"))
+    sweeps_a_flip = sums["inside"] * sums["outside"] / ledger.sweeps / (sums["undecided"] + 1e-3)
     need = np.array([min(sweeps_a_flip[terms].max() / 200, 1) for terms in jump_sets])
     tries = need * np.sqrt(made / (tried + 1))
     tries = tries / max(2 * tries.sum(), 1) + 0.04 / max(len(jump_sets), 1)

@@ -1,6 +1,7 @@
 """Memory for the sampling kernel, and its Python face."""
 
 from collections.abc import Sequence
+from typing import Any
 
 import numpy as np
 
@@ -10,13 +11,18 @@ from gpm.priors.space import ModelSpace
 from gpm.problem import Problem
 from gpm.sampling.kernels.records import (
     BLOCK,
-    Fit,
+    FIT_STATE,
+    JUMP_SUMS,
+    NEEDED,
+    TERM_SUMS,
+    WINDOW_SIZE,
     Heredity,
-    Lists,
+    LeastSquares,
+    Ledger,
     Memo,
     Needs,
+    Ragged,
     Schedule,
-    Tally,
     Target,
     Window,
     Work,
@@ -24,6 +30,9 @@ from gpm.sampling.kernels.records import (
 from gpm.sampling.kernels.run import run
 
 _MEMO_CELLS = 4_000_000
+"""32 MB of inner products."""
+_STEEP = 1e12
+"""More than any difference of log Bayes factors."""
 
 
 class Walker:
@@ -34,7 +43,7 @@ class Walker:
 
     def __init__(self, problem: Problem) -> None:
         statistics, space = problem.statistics, problem.space
-        self.problem = problem
+        self.problem, self.scorer = problem, problem.scorer()
         self._redundant = ~statistics.columns.any(axis=1)
         self.target = Target(
             columns=statistics.columns,
@@ -46,12 +55,17 @@ class Walker:
             heredity=_heredity(space),
             dependent=DEPENDENT,
         )
-        self._needs = Needs(np.zeros(3, np.int64), np.zeros(64, np.int64), np.zeros(64))
+        self._needs = Needs(_record(NEEDED), np.zeros(64, np.int64), np.zeros(64))
         self._busy: np.ndarray | None = None
         columns = len(statistics.columns)
         rows = np.empty((min(columns, _MEMO_CELLS // columns), columns))
-        self._memo = Memo(rows, np.append(np.full(columns, -1), 0))
+        self._memo = Memo(rows, np.full(columns, -1))
+        self._window_size = _record(WINDOW_SIZE)
         self._allocate(min(columns, 128), 16)
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        """A copy in another process gets memory of its own."""
+        return type(self), (self.problem,), {"target": self.target}
 
     def set_response(self, response: Floats) -> None:
         self.target = self.target._replace(correlations=self._correlations(response))
@@ -62,41 +76,37 @@ class Walker:
     @property
     def log_bayes_factor(self) -> float:
         """Where the last run ended."""
-        return float(self._fit.values[1])
+        return float(self._fit.state.score)
 
     @property
     def inflation(self) -> float:
         """The largest variance inflation factor when a column last entered."""
-        return float(self._fit.values[2])
+        return float(self._fit.state.inflation)
 
     @property
     def score(self) -> float:
         """The log prior weight plus the log Bayes factor, where the last run ended."""
         target, chosen = self.target, self._work.gamma.view(bool)
-        prior = target.log_size_weights[self._fit.counts[1]] + target.log_odds[chosen].sum()
+        prior = target.log_size_weights[self._fit.state.terms] + target.log_odds[chosen].sum()
         return float(prior) + self.log_bayes_factor
 
     def walk(
         self, gamma: Indicators, schedule: Schedule, sweeps: int, seed: int, propose: bool = False
-    ) -> tuple[Indicators, Tally]:
+    ) -> tuple[Indicators, Ledger]:
         if schedule.busy is not self._busy:
             self._busy, self._window.known[:] = schedule.busy, 0
         while True:
             work, needs = self._work, self._needs
             work.gamma[:], work.stream[0] = gamma, seed
-            tally = Tally(
-                np.zeros((3, len(gamma))),
-                np.zeros(4, np.int64),
-                np.zeros((3, len(schedule.jump_rates)), np.int64),
-            )
-            if run(
-                self.target, schedule, self._window, self._fit, work, needs, tally, sweeps, propose
-            ):
-                return work.gamma.copy(), tally
+            jumps = np.zeros(len(schedule.jump_rates), JUMP_SUMS)
+            ledger = Ledger(np.zeros(len(gamma), TERM_SUMS), jumps, sweeps)
+            memory = self._window, self._fit, work, needs
+            if run(self.target, self.scorer, schedule, *memory, ledger, sweeps, propose):
+                return work.gamma.copy(), ledger
             self._provide()
 
     def _provide(self) -> None:
-        missing, window_columns, model_columns = self._needs.counts
+        missing, window_columns, model_columns = self._needs.counts.item()
         self.problem.bayes_factors(self._needs.k[:missing], self._needs.z[:missing])
         self.target = self.target._replace(table=self.problem.bayes_factors.table)
         if window_columns or model_columns:
@@ -104,7 +114,7 @@ class Walker:
                 max(len(self._window.columns), window_columns * 3 // 2),
                 max(len(self._fit.slots), model_columns * 3 // 2),
             )
-        self._needs.counts[:] = 0
+        self._needs = self._needs._replace(counts=_record(NEEDED))
 
     def _allocate(self, columns: int, slots: int) -> None:
         p, widest = self.problem.space.n_terms, int(self.problem.statistics.widths.max())
@@ -114,8 +124,9 @@ class Walker:
         def integers(length: int) -> np.ndarray:
             return np.zeros(length, np.int64)
 
+        self._window_size.terms = 0
         self._window = Window(
-            size=integers(2),
+            size=self._window_size,
             terms=integers(columns),
             place=np.full(p, -1),
             starts=integers(columns + 1),
@@ -127,14 +138,13 @@ class Walker:
             known=integers(columns),
             memo=self._memo,
         )
-        self._fit = Fit(
+        self._fit = LeastSquares(
             basis=aligned(slots, width),
             left=aligned(width),
             along=aligned(width),
             entry=integers(columns),
             slots=integers(slots),
-            counts=integers(3),
-            values=np.zeros(3),
+            state=_record(FIT_STATE),
             pivot=np.zeros(slots),
         )
         self._work = Work(
@@ -142,11 +152,13 @@ class Walker:
             stream=np.zeros(1, np.uint64),
             thresholds=aligned(room),
             conditionals=aligned(room),
+            visits=aligned(room),
             inside=aligned(room),
             outside=aligned(room),
             undecided=aligned(room),
             weights=aligned(room),
             chosen=integers(p + 1),
+            listed=integers(columns + 1),
             block=np.zeros((widest, widest + 1)),
         )
 
@@ -155,9 +167,14 @@ class Walker:
         return np.where(self._redundant, np.nan, products / np.linalg.norm(response))
 
 
-def pack(lists: Sequence[Sequence[int] | np.ndarray]) -> Lists:
+def _record(fields: np.dtype) -> Any:
+    """Named numbers, at zero, that a kernel can change in place."""
+    return np.zeros(1, (np.record, fields))[0]
+
+
+def pack(lists: Sequence[Sequence[int] | np.ndarray]) -> Ragged:
     starts = np.cumsum([0, *map(len, lists)], dtype=np.int64)
-    return Lists(starts, np.array([item for each in lists for item in each], dtype=np.int64))
+    return Ragged(starts, np.array([item for each in lists for item in each], dtype=np.int64))
 
 
 def _heredity(space: ModelSpace) -> Heredity:
@@ -171,4 +188,4 @@ def _heredity(space: ModelSpace) -> Heredity:
 def _sloped(space: ModelSpace) -> Floats:
     """Give sizes that are ruled out a steep slope, down which a start finds an allowed size."""
     lacking = space.terms_lacking
-    return np.append(np.where(lacking, -1e12 * lacking, space.log_size_weights), -np.inf)
+    return np.append(np.where(lacking, -_STEEP * lacking, space.log_size_weights), -np.inf)

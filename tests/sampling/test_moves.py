@@ -91,7 +91,7 @@ def test_a_walk_does_not_depend_on_earlier_walks():
     first = walker.walk(start, plan, 200, 5)
     walker.walk(start, only("swap", model.problem.space), 5000, 6)
     again = walker.walk(start, plan, 200, 5)
-    np.testing.assert_array_equal(first[1].conditionals, again[1].conditionals)
+    np.testing.assert_array_equal(first[1].terms, again[1].terms)
 
 
 @pytest.mark.parametrize(("n", "p", "size"), [(7, 30, 2), (90, 300, 4), (260, 200, 150)])

@@ -1,6 +1,6 @@
 """Updates of the least-squares fit as columns enter and leave, in O(k × window) each.
 
-Entering is a Gram-Schmidt step and leaving a Householder reflection. With the signs in `Fit`,
+Entering is a Gram-Schmidt step and leaving a Householder reflection. With the signs as stored,
 flipping any column changes z by −along²/left, whether it is in the model or not.
 """
 
@@ -11,7 +11,7 @@ import numpy as np
 from gpm.basics.arrays import Floats
 from gpm.compiled.jit import hot, inlined
 from gpm.compiled.simd import LANES, if_less, load, smallest, splat, store
-from gpm.sampling.kernels.records import BLOCK, Fit
+from gpm.sampling.kernels.records import BLOCK, LeastSquares
 
 
 @inlined
@@ -20,15 +20,15 @@ def padded(count: int, unit: int) -> int:
 
 
 @hot
-def inflation_with(fit: Fit, column: int) -> float:
+def inflation_with(fit: LeastSquares, column: int) -> float:
     """The largest variance inflation factor that the model would have with this column."""
-    basis, at, offset = fit.basis, np.uint64(column), fit.counts[2]
+    basis, at, offset = fit.basis, np.uint64(column), fit.state.offset
     if fit.left[at] <= 0:
         return np.inf
     least = splat(-1 / fit.left[at])
-    for start in range(offset, offset + fit.counts[0], LANES):
+    for start in range(offset, offset + fit.state.columns, LANES):
         slopes = splat(0.0)
-        for row in range(fit.counts[0]):
+        for row in range(fit.state.columns):
             slopes += basis[np.uint64(row), at] * load(basis, row * basis.shape[1] + start)
         negated = load(fit.left, start) - slopes * slopes / fit.left[at]
         least = if_less(negated, least, negated, least)
@@ -36,15 +36,15 @@ def inflation_with(fit: Fit, column: int) -> float:
 
 
 @inlined
-def suspect_below(fit: Fit, dependent: float) -> float:
+def suspect_below(fit: LeastSquares, dependent: float) -> float:
     """A column with more `left` than this keeps every inflation factor under 1/dependent."""
-    return 2 * dependent * fit.values[2]
+    return 2 * dependent * fit.state.inflation
 
 
 @hot
-def add_column(fit: Fit, gram: Floats, column: int) -> None:
+def add_column(fit: LeastSquares, gram: Floats, column: int) -> None:
     basis, pivot, width = fit.basis, fit.pivot, fit.basis.shape[1]
-    k, offset, at = fit.counts[0], fit.counts[2], np.uint64(column)
+    k, offset, at = fit.state.columns, fit.state.offset, np.uint64(column)
     scale = 1 / math.sqrt(max(fit.left[at], 1e-15))
     for row in range(k):
         pivot[np.uint64(row)] = basis[np.uint64(row), at]
@@ -68,7 +68,7 @@ def add_column(fit: Fit, gram: Floats, column: int) -> None:
     for start in range(offset, offset + k, LANES):
         negated = load(fit.left, start)
         least = if_less(negated, least, negated, least)
-    fit.values[2] = -smallest(least)
+    fit.state.inflation = -smallest(least)
     slot = np.uint64(offset + k)
     basis[np.uint64(k), slot], fit.left[slot], fit.along[slot] = (
         scale,
@@ -76,15 +76,19 @@ def add_column(fit: Fit, gram: Floats, column: int) -> None:
         -scale * step,
     )
     fit.entry[at], fit.slots[np.uint64(k)] = offset + k, column
-    fit.counts[0] = k + 1
-    fit.values[0] -= step * step
+    fit.state.columns = k + 1
+    fit.state.z -= step * step
 
 
 @hot
-def remove_column(fit: Fit, column: int) -> None:
+def remove_column(fit: LeastSquares, column: int) -> None:
     """Turn the basis until only its last vector involves the column, and drop that vector."""
     basis, pivot, width = fit.basis, fit.pivot, fit.basis.shape[1]
-    last, offset, at = fit.counts[0] - 1, fit.counts[2], np.uint64(fit.entry[np.uint64(column)])
+    last, offset, at = (
+        fit.state.columns - 1,
+        fit.state.offset,
+        np.uint64(fit.entry[np.uint64(column)]),
+    )
     square = 0.0
     for row in range(last + 1):
         pivot[np.uint64(row)] = basis[np.uint64(row), at]
@@ -114,35 +118,35 @@ def remove_column(fit: Fit, column: int) -> None:
             store(basis, place + LANES, load(basis, place + LANES) - weight * second)
     _close_slot(fit, at, last)
     fit.entry[np.uint64(column)] = column
-    fit.counts[0] = last
-    fit.values[0] += step * step
+    fit.state.columns = last
+    fit.state.z += step * step
 
 
 @inlined
-def _close_slot(fit: Fit, at: np.uint64, last: int) -> None:
+def _close_slot(fit: LeastSquares, at: np.uint64, last: int) -> None:
     """Move the last slot into the freed one. Unused slots hold zeros."""
-    end, moved = np.uint64(fit.counts[2] + last), fit.slots[np.uint64(last)]
+    end, moved = np.uint64(fit.state.offset + last), fit.slots[np.uint64(last)]
     for row in range(last):
         fit.basis[np.uint64(row), at] = fit.basis[np.uint64(row), end]
         fit.basis[np.uint64(row), end] = 0.0
     fit.left[at], fit.along[at] = fit.left[end], fit.along[end]
     fit.left[end] = fit.along[end] = 0.0
-    fit.slots[at - np.uint64(fit.counts[2])] = moved
+    fit.slots[at - np.uint64(fit.state.offset)] = moved
     fit.entry[np.uint64(moved)] = at
 
 
 @hot
 def z_after_block(
-    fit: Fit, gram: Floats, block: Floats, first: int, width: int, dependent: float
+    fit: LeastSquares, gram: Floats, block: Floats, first: int, width: int, dependent: float
 ) -> float:
     """z − along' S⁻¹ along for a term's columns, where S extends `left`; inf if S is singular."""
-    outside, z = fit.entry[first] == first, fit.values[0]
+    outside, z = fit.entry[first] == first, fit.state.z
     for a in range(width):
         block[a, width] = fit.along[fit.entry[first + a]]
         for b in range(a, width):
             value = gram[first + a, first + b] if outside else 0.0
             one, other = np.uint64(fit.entry[first + a]), np.uint64(fit.entry[first + b])
-            for row in range(fit.counts[0]):
+            for row in range(fit.state.columns):
                 value -= fit.basis[np.uint64(row), one] * fit.basis[np.uint64(row), other]
             block[a, b] = value
     for a in range(width):

@@ -4,15 +4,30 @@ import math
 
 from gpm.basics.arrays import Indicators, Ints
 from gpm.compiled.jit import hot, inlined
-from gpm.sampling.kernels.records import Fit, Needs, Target, Window, Work
-from gpm.sampling.kernels.terms import add_term, keeps_heredity, remove_term, score
+from gpm.compiled.seam import Scorer
+from gpm.sampling.kernels.records import LeastSquares, Needs, Target, Window, Work
+from gpm.sampling.kernels.terms import (
+    add_term,
+    guide_score,
+    keeps_heredity,
+    remove_term,
+    true_score,
+)
 from gpm.sampling.kernels.variates import uniform
 
 
 @hot
-def jump(target: Target, window: Window, fit: Fit, work: Work, needs: Needs, terms: Ints) -> bool:
+def jump(
+    target: Target,
+    scorer: Scorer,
+    window: Window,
+    fit: LeastSquares,
+    work: Work,
+    needs: Needs,
+    terms: Ints,
+) -> bool:
     """Try to flip distinct `terms` of the problem. Nothing happens unless all are in the window."""
-    gamma, weights, size, prior = work.gamma, target.log_size_weights, fit.counts[1], 0.0
+    gamma, weights, size, prior = work.gamma, target.log_size_weights, fit.state.terms, 0.0
     for term in terms:
         if window.place[term] < 0:
             return False
@@ -20,27 +35,37 @@ def jump(target: Target, window: Window, fit: Fit, work: Work, needs: Needs, ter
         prior += (1 - 2 * gamma[term]) * window.log_odds[window.place[term]]
     if size >= len(weights) - 1:
         return False
-    prior += weights[size] - weights[fit.counts[1]]
+    prior += weights[size] - weights[fit.state.terms]
+    _flip(gamma, terms)
     allowed = True
     for term in terms:
-        gamma[term] ^= 1
-    for term in terms:
         allowed = allowed and keeps_heredity(target.heredity, gamma, term)
-    for checked in (True, False):
-        if allowed and _follow(target, window, fit, work, needs, terms, checked) and checked:
-            proposed = score(target.table, needs, fit.counts[0], fit.values[0])
-            if math.log(uniform(work.stream)) < proposed + prior - fit.values[1]:
-                fit.values[1] = proposed
-                return True
-        if checked:
-            for term in terms:
-                gamma[term] ^= 1
+    if allowed and _follow(target, window, fit, work, needs, terms, True):
+        guide = guide_score(target.table, needs, fit.state.columns, fit.state.z)
+        proposed = true_score(scorer, window, work, guide)
+        if math.log(uniform(work.stream)) < proposed + prior - fit.state.score:
+            fit.state.guide_score, fit.state.score = guide, proposed
+            return True
+    _flip(gamma, terms)  # Undo it.
+    _follow(target, window, fit, work, needs, terms, False)
     return False
 
 
 @inlined
+def _flip(gamma: Indicators, terms: Ints) -> None:
+    for term in terms:
+        gamma[term] ^= 1
+
+
+@inlined
 def _follow(
-    target: Target, window: Window, fit: Fit, work: Work, needs: Needs, terms: Ints, checked: bool
+    target: Target,
+    window: Window,
+    fit: LeastSquares,
+    work: Work,
+    needs: Needs,
+    terms: Ints,
+    checked: bool,
 ) -> bool:
     """Bring the fit in line with the indicators of `terms`, removing before adding."""
     for term in terms:
@@ -54,7 +79,7 @@ def _follow(
 
 
 @inlined
-def _is_fitted(window: Window, fit: Fit, term: int) -> bool:
+def _is_fitted(window: Window, fit: LeastSquares, term: int) -> bool:
     first = window.starts[window.place[term]]
     return fit.entry[first] != first
 
@@ -72,8 +97,8 @@ def is_aligned(gamma: Indicators, hub: Indicators, terms: Ints) -> bool:
 def choose_at_random(window: Window, work: Work, count: int) -> int:
     """Put up to `count` terms of the window in `work.chosen`, every set being equally likely."""
     taken = 0
-    for place in range(window.size[0]):
-        if uniform(work.stream) * (window.size[0] - place) < count - taken:
+    for place in range(window.size.terms):
+        if uniform(work.stream) * (window.size.terms - place) < count - taken:
             work.chosen[taken] = window.terms[place]
             taken += 1
     return taken

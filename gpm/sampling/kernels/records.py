@@ -4,7 +4,7 @@ A chain works on a window: the terms in the model, the busy terms, and a random 
 Window terms and window columns are numbered from zero, apart from those of the whole problem.
 """
 
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -14,8 +14,33 @@ from gpm.compiled.lookup import Table
 BLOCK = 16
 """Rows are processed, and padded, in blocks of this many entries."""
 
+FIT_STATE = np.dtype(
+    [
+        ("columns", np.int64),  # k
+        ("terms", np.int64),
+        ("offset", np.int64),  # where the entries of the slots begin
+        ("z", np.float64),
+        ("guide_score", np.float64),  # the log Bayes factor by least squares
+        ("score", np.float64),  # the true one, which is the same for the normal family
+        ("inflation", np.float64),  # a bound on the variance inflation factors
+    ]
+)
+WINDOW_SIZE = np.dtype([(name, np.int64) for name in ("terms", "columns", "memo_rows")])
+NEEDED = np.dtype([(name, np.int64) for name in ("scores", "window_columns", "model_columns")])
+TERM_SUMS = np.dtype(
+    [
+        ("inside", np.float64),  # P(in | the rest), over the sweeps that had it in their window
+        ("outside", np.float64),  # P(out | the rest)/ρ
+        ("undecided", np.float64),  # P(in | the rest) P(out | the rest)
+        ("flips", np.float64),
+        ("swaps_tried", np.float64),  # those that took this term out
+        ("swaps_made", np.float64),
+    ]
+)
+JUMP_SUMS = np.dtype([(name, np.float64) for name in ("picked", "tried", "made")])
 
-class Lists(NamedTuple):
+
+class Ragged(NamedTuple):
     """List i is items[starts[i] : starts[i + 1]]."""
 
     starts: Ints
@@ -23,8 +48,8 @@ class Lists(NamedTuple):
 
 
 class Heredity(NamedTuple):
-    parents: Lists
-    children: Lists
+    parents: Ragged
+    children: Ragged
     weak: bool
 
 
@@ -56,7 +81,7 @@ class Schedule(NamedTuple):
     """Swaps a sweep for each term in the model."""
     hub: Indicators
     """A jump is tried only where its terms all agree with this model, or all differ from it."""
-    jump_sets: Lists
+    jump_sets: Ragged
     jump_rates: Floats
     """The running sum of each set's attempts a sweep."""
     stride: int
@@ -73,12 +98,12 @@ class Memo(NamedTuple):
     rows: Floats
     """NaN where a product has not been computed."""
     row_of: Ints
-    """For each column of the problem, its row or −1. The last entry counts the rows in use."""
+    """For each column of the problem, its row or −1."""
 
 
 class Window(NamedTuple):
-    size: Ints
-    """The numbers of terms and of columns."""
+    size: Any
+    """A record of `WINDOW_SIZE`."""
     terms: Ints
     place: Ints
     """For each term of the problem, its number in the window, or −1."""
@@ -95,7 +120,7 @@ class Window(NamedTuple):
     memo: Memo
 
 
-class Fit(NamedTuple):
+class LeastSquares(NamedTuple):
     """The least-squares fit of the current model, whose k columns have an orthonormal basis Q.
 
     The arrays `basis`, `left` and `along` hold an entry for each window column x, and from the
@@ -112,10 +137,8 @@ class Fit(NamedTuple):
     """Where to read a column: at its own number, or at its slot if it is in the model."""
     slots: Ints
     """The window column in each slot."""
-    counts: Ints
-    """k, the number of terms, and the offset."""
-    values: Floats
-    """z, the log Bayes factor, and a bound on the variance inflation factors."""
+    state: Any
+    """A record of `FIT_STATE`."""
     pivot: Floats
     """Scratch for a column of `basis`."""
 
@@ -127,29 +150,37 @@ class Work(NamedTuple):
     stream: np.ndarray
     thresholds: Floats
     conditionals: Floats
+    visits: Floats
+    """The weight of each conditional: 1/q if its term was visited with chance q, and else 0."""
     inside: Floats
     outside: Floats
     undecided: Floats
     weights: Floats
     chosen: Ints
+    listed: Ints
+    """The model's terms, as a scorer takes them."""
     block: Floats
 
 
 class Needs(NamedTuple):
     """What a run lacked. If anything, its output is void, and the caller provides and repeats."""
 
-    counts: Ints
-    """The number of missing Bayes factors listed, the window columns and the model columns."""
+    counts: Any
+    """A record of `NEEDED`. `k` and `z` list the missing scores."""
     k: Ints
     z: Floats
 
 
-class Tally(NamedTuple):
+class Ledger(NamedTuple):
     """Sums over a run."""
 
-    conditionals: Floats
-    """(3, p), over sweeps in a window: P(in | the rest), P(out | the rest)/ρ, and P(in) P(out)."""
-    moves: Ints
-    """Flips made, swaps tried, swaps made, and sweeps."""
-    jumps: Ints
-    """(3, sets): picked, tried and made."""
+    terms: np.ndarray
+    """`TERM_SUMS` for each term of the problem."""
+    jumps: np.ndarray
+    """`JUMP_SUMS` for each set."""
+    sweeps: int
+
+    def plus(self, other: "Ledger") -> "Ledger":
+        terms = self.terms.view(float) + other.terms.view(float)
+        jumps = self.jumps.view(float) + other.jumps.view(float)
+        return Ledger(terms.view(TERM_SUMS), jumps.view(JUMP_SUMS), self.sweeps + other.sweeps)

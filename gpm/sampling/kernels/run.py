@@ -4,33 +4,42 @@ import math
 
 import numpy as np
 
-from gpm.basics.arrays import Ints
 from gpm.compiled.jit import entry, hot, inlined
+from gpm.compiled.seam import Scorer
 from gpm.compiled.simd import LANES
 from gpm.sampling.kernels.fit import padded
 from gpm.sampling.kernels.jump import choose_at_random, is_aligned, jump
-from gpm.sampling.kernels.records import Fit, Needs, Schedule, Tally, Target, Window, Work
+from gpm.sampling.kernels.records import LeastSquares, Ledger, Needs, Schedule, Target, Window, Work
 from gpm.sampling.kernels.swap import swaps
 from gpm.sampling.kernels.sweep import sweep
-from gpm.sampling.kernels.terms import add_term, keeps_heredity, score, width_of
+from gpm.sampling.kernels.terms import (
+    LEAST_GAIN,
+    add_term,
+    guide_score,
+    keeps_heredity,
+    remove_term,
+    true_score,
+    width_of,
+)
 from gpm.sampling.kernels.variates import fill_thresholds, round_at_random, uniform
 from gpm.sampling.kernels.window import choose_window, first_above
 
 
 @inlined
 def _lacking(needs: Needs) -> bool:
-    return needs.counts[0] + needs.counts[1] + needs.counts[2] > 0
+    return needs.counts.scores + needs.counts.window_columns + needs.counts.model_columns > 0
 
 
 @entry
 def run(
     target: Target,
+    scorer: Scorer,
     schedule: Schedule,
     window: Window,
-    fit: Fit,
+    fit: LeastSquares,
     work: Work,
     needs: Needs,
-    tally: Tally,
+    ledger: Ledger,
     sweeps: int,
     propose: bool,
 ) -> bool:
@@ -46,19 +55,18 @@ def run(
     while sweeps > 0 or propose:
         choose_window(target, schedule, window, work, needs, members)
         if not _lacking(needs):
-            _rebuild(target, window, fit, work, needs, members, propose)
+            _rebuild(target, scorer, window, fit, work, needs, members, propose)
         now = min(sweeps, schedule.round_sweeps)
-        _round(target, schedule, window, fit, work, needs, tally, now)
+        _round(target, scorer, schedule, window, fit, work, needs, ledger, now)
         if _lacking(needs):
             return False
         sweeps, propose, members = sweeps - now, False, 0
-        for place in range(window.size[0]):
+        for place in range(window.size.terms):
             term = window.terms[place]
-            tally.conditionals[0, term] += work.inside[place]
-            tally.conditionals[1, term] += work.outside[place] * math.exp(
-                -schedule.log_chances[term]
-            )
-            tally.conditionals[2, term] += work.undecided[place]
+            sums = ledger.terms[term]
+            sums.inside += work.inside[place]
+            sums.outside += work.outside[place] * math.exp(-schedule.log_chances[term])
+            sums.undecided += work.undecided[place]
             work.chosen[members] = term
             members += work.gamma[term]
     return True
@@ -66,63 +74,80 @@ def run(
 
 @hot
 def _rebuild(
-    target: Target, window: Window, fit: Fit, work: Work, needs: Needs, members: int, propose: bool
+    target: Target,
+    scorer: Scorer,
+    window: Window,
+    fit: LeastSquares,
+    work: Work,
+    needs: Needs,
+    members: int,
+    propose: bool,
 ) -> None:
     """Fit the members afresh."""
-    offset = padded(window.size[1], LANES)
+    offset = padded(window.size.columns, LANES)
     for at in range(len(fit.left)):
         fit.left[at] = fit.along[at] = 0.0
     for row in range(len(fit.slots)):
         for at in range(offset, min(offset + len(fit.slots) + 2 * LANES, len(fit.left))):
             fit.basis[np.uint64(row), np.uint64(at)] = 0.0
-    for column in range(window.size[1]):
+    for column in range(window.size.columns):
         correlation = target.correlations[window.columns[column]]
         fit.left[column] = correlation == correlation
         fit.along[column] = correlation if correlation == correlation else 0.0
         fit.entry[column] = column
-    fit.counts[0], fit.counts[1], fit.counts[2], fit.values[0] = 0, 0, offset, 1.0
-    fit.values[2] = 1.0
+    state = fit.state
+    state.columns, state.terms, state.offset = 0, 0, offset
+    state.z = state.inflation = 1.0
     for term in work.chosen[:members]:
         place = window.place[term]
         fits = not propose or (
-            fit.counts[1] + 2 < len(target.log_size_weights)
-            and fit.counts[0] + width_of(window, place) < len(target.table.stretch)
+            fit.state.terms + 2 < len(target.log_size_weights)
+            and fit.state.columns + width_of(window, place) < len(target.table.stretch)
             and keeps_heredity(target.heredity, work.gamma, term)
         )
         work.gamma[term] = fits and add_term(target, window, fit, needs, place, propose)
-    fit.values[1] = score(target.table, needs, fit.counts[0], fit.values[0])
+    while True:
+        state.guide_score = guide_score(target.table, needs, state.columns, state.z)
+        state.score = true_score(scorer, window, work, state.guide_score)
+        if scorer is None:
+            return
+        if not (propose and members and state.score == -np.inf):
+            return
+        members -= 1  # The family refuses this start, so try it without its last term.
+        if work.gamma[work.chosen[members]]:
+            work.gamma[work.chosen[members]] = 0
+            remove_term(window, fit, window.place[work.chosen[members]])
 
 
 @inlined
 def _round(
     target: Target,
+    scorer: Scorer,
     schedule: Schedule,
     window: Window,
-    fit: Fit,
+    fit: LeastSquares,
     work: Work,
     needs: Needs,
-    tally: Tally,
+    ledger: Ledger,
     sweeps: int,
 ) -> None:
-    terms = window.size[0]
+    terms = window.size.terms
     for place in range(padded(terms, LANES)):
         work.inside[place] = work.outside[place] = work.undecided[place] = 0.0
-        work.thresholds[place] = 1e-6
+        work.thresholds[place], work.visits[place] = LEAST_GAIN, 1.0
     for _ in range(sweeps):
         if _lacking(needs):
             return
         if not schedule.greedy:
             fill_thresholds(work.thresholds, terms, work.stream)
-        flips = sweep(target, window, fit, work, needs)
+        flips = sweep(target, scorer, window, fit, work, needs, ledger, schedule.greedy)
         # The number of swaps may depend on the model's size because no swap changes that.
-        tried = round_at_random(work.stream, schedule.swaps * fit.counts[1])
-        made = swaps(target, window, fit, work, needs, tried, schedule.greedy) if tried else 0
-        tally.moves[0] += flips
-        tally.moves[1] += tried
-        tally.moves[2] += made
-        tally.moves[3] += 1
+        tried = round_at_random(work.stream, schedule.swaps * fit.state.terms)
+        made = 0
+        if tried:
+            made = swaps(target, scorer, window, fit, work, needs, ledger, tried, schedule.greedy)
         if not schedule.greedy:
-            _jumps(target, schedule, window, fit, work, needs, tally.jumps)
+            _jumps(target, scorer, schedule, window, fit, work, needs, ledger.jumps)
         elif flips + made == 0:
             return
 
@@ -130,20 +155,29 @@ def _round(
 @inlined
 def _jumps(
     target: Target,
+    scorer: Scorer,
     schedule: Schedule,
     window: Window,
-    fit: Fit,
+    fit: LeastSquares,
     work: Work,
     needs: Needs,
-    counts: Ints,
+    counts: np.ndarray,
 ) -> None:
     sets, rates = schedule.jump_sets, schedule.jump_rates
     for _ in range(round_at_random(work.stream, rates[-1]) if len(rates) else 0):
         pick = first_above(rates, uniform(work.stream) * rates[-1])
         terms = sets.items[sets.starts[pick] : sets.starts[pick + 1]]
-        counts[0, pick] += 1
+        counts[pick].picked += 1
         if is_aligned(work.gamma, schedule.hub, terms):
-            counts[1, pick] += 1
-            counts[2, pick] += jump(target, window, fit, work, needs, terms)
+            counts[pick].tried += 1
+            counts[pick].made += jump(target, scorer, window, fit, work, needs, terms)
     for count in range(2, schedule.stride + 1):
-        jump(target, window, fit, work, needs, work.chosen[: choose_at_random(window, work, count)])
+        jump(
+            target,
+            scorer,
+            window,
+            fit,
+            work,
+            needs,
+            work.chosen[: choose_at_random(window, work, count)],
+        )

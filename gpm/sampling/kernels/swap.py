@@ -9,57 +9,80 @@ import math
 import numpy as np
 
 from gpm.compiled.jit import hot, inlined
+from gpm.compiled.seam import Scorer
 from gpm.compiled.simd import LANES, if_less, load, smallest, splat, store, total
-from gpm.sampling.kernels.records import Fit, Needs, Target, Window, Work
+from gpm.sampling.kernels.records import LeastSquares, Ledger, Needs, Target, Window, Work
 from gpm.sampling.kernels.terms import (
+    HOPELESS,
+    LEAST_GAIN,
     LEAST_Z,
     add_term,
+    guide_score,
     keeps_heredity,
     remove_term,
-    score,
+    true_score,
     width_of,
     z_after_flip,
 )
 from gpm.sampling.kernels.variates import uniform
 
+_CANCELLED = 1e-6
+"""A difference of weights below this share of their total has lost the small ones."""
+_LEAST_ROOT = 1e-6
+"""The 32nd power of less than this would be a subnormal number, and slow."""
+_LEAST_SLOPE = 1e-9
+
 
 @hot
 def swaps(
-    target: Target, window: Window, fit: Fit, work: Work, needs: Needs, count: int, greedy: bool
+    target: Target,
+    scorer: Scorer,
+    window: Window,
+    fit: LeastSquares,
+    work: Work,
+    needs: Needs,
+    ledger: Ledger,
+    count: int,
+    greedy: bool,
 ) -> int:
     """Try `count` swaps on a model that is not empty. Return how many changed it."""
-    made, gamma = 0, work.gamma
+    made, gamma, state = 0, work.gamma, fit.state
     for _ in range(count):
-        k = fit.counts[0]
+        k = state.columns
         old = window.term_of[fit.slots[int(uniform(work.stream) * k)]]
         remove_term(window, fit, old)
         _weigh(target, window, fit, work, needs)
         old_weight, work.weights[window.starts[old]] = work.weights[window.starts[old]], 0.0
-        column, others = _pick(work, window.size[1])
+        column, others = _pick(work, window.size.columns)
         new = window.term_of[column] if column >= 0 else old
         leaving, entering = window.terms[old], window.terms[new]
+        ledger.terms[leaving].swaps_tried += 1
         if column >= 0 and not gamma[entering]:
             gamma[leaving], gamma[entering] = 0, 1
-            new_k = fit.counts[0] + width_of(window, new)
-            proposed = score(
-                target.table, needs, new_k, z_after_flip(target, window, fit, work, needs, new)
+            new_k = state.columns + width_of(window, new)
+            z = z_after_flip(target, window, fit, work, needs, new)
+            guide = guide_score(target.table, needs, new_k, z)
+            prior = window.log_odds[new] - window.log_odds[old]
+            allowed = (
+                keeps_heredity(target.heredity, gamma, leaving)
+                and keeps_heredity(target.heredity, gamma, entering)
+                and not (greedy and guide + prior - state.guide_score < HOPELESS)
             )
-            change = proposed + window.log_odds[new] - fit.values[1] - window.log_odds[old]
+            proposed = true_score(scorer, window, work, guide) if allowed else -np.inf
+            change = proposed + prior - state.score
             new_weight = work.weights[column]
             forward = new_weight / others * width_of(window, old) * new_k
             rest = others - new_weight
-            if rest < 1e-6 * others:  # The subtraction has lost the small weights.
+            if rest < _CANCELLED * others:
                 work.weights[column] = 0.0
-                rest = _total_weight(work, window.size[1])
+                rest = _total_weight(work, window.size.columns)
             reverse = old_weight / (rest + old_weight) * width_of(window, new) * k
             wanted = uniform(work.stream) * forward < math.exp(change) * reverse
-            if (
-                (change > 1e-6 if greedy else wanted)
-                and keeps_heredity(target.heredity, gamma, leaving)
-                and keeps_heredity(target.heredity, gamma, entering)
-                and add_term(target, window, fit, needs, new, True)
-            ):
-                fit.values[1] = proposed
+            if greedy:
+                wanted = change > LEAST_GAIN
+            if wanted and add_term(target, window, fit, needs, new, True):
+                state.guide_score, state.score = guide, proposed
+                ledger.terms[leaving].swaps_made += 1
                 made += 1
                 continue
             gamma[leaving], gamma[entering] = 1, 0
@@ -68,25 +91,26 @@ def swaps(
 
 
 @inlined
-def _weigh(target: Target, window: Window, fit: Fit, work: Work, needs: Needs) -> None:
+def _weigh(target: Target, window: Window, fit: LeastSquares, work: Work, needs: Needs) -> None:
     """Weigh each term by its first column.
 
     With z* the least z on offer and s the slope of the log Bayes factor there, a weight is the
     prior odds times (1 + s(z − z*)/32)^−32: close to the posterior's, with no exponential.
     """
-    weights, columns, least = work.weights, window.size[1], splat(fit.values[0])
+    weights, columns, least = work.weights, window.size.columns, splat(fit.state.z)
     for at in range(0, columns, LANES):
         left, along = load(fit.left, at), load(fit.along, at)
-        z = if_less(target.dependent, left, fit.values[0] - along * along / left, np.inf)
+        z = if_less(target.dependent, left, fit.state.z - along * along / left, np.inf)
         store(weights, at, z)
         least = if_less(z, least, z, least)
-    best, k, gap = max(smallest(least), LEAST_Z), fit.counts[0] + 1, target.table.gap
-    rise = score(target.table, needs, k, best * (1 - gap)) - score(target.table, needs, k, best)
-    slope = rise / (32 * best * gap) if rise > 1e-9 else 1e-9
+    best, k, gap = max(smallest(least), LEAST_Z), fit.state.columns + 1, target.table.gap
+    rise = guide_score(target.table, needs, k, best * (1 - gap))
+    rise -= guide_score(target.table, needs, k, best)
+    slope = rise / (32 * best * gap) if rise > _LEAST_SLOPE else _LEAST_SLOPE
     for at in range(0, columns, LANES):
         z = load(weights, at)
         weight = 1.0 / (1.0 + if_less(best, z, z - best, 0.0) * slope)
-        weight = if_less(1e-6, weight, weight, 0.0)  # stays clear of subnormal numbers
+        weight = if_less(_LEAST_ROOT, weight, weight, 0.0)
         for _ in range(5):
             weight *= weight
         store(weights, at, weight * load(window.odds, at))

@@ -1,38 +1,68 @@
 """A Metropolised Gibbs sweep (Liu 1996): each term in turn flips with chance ∝ min(1, odds)."""
 
+import math
+
 import numpy as np
 
 from gpm.compiled.jit import hot, inlined
+from gpm.compiled.seam import Scorer
 from gpm.compiled.simd import LANES, load, store
-from gpm.sampling.kernels.records import Fit, Needs, Target, Window, Work
+from gpm.sampling.kernels.records import LeastSquares, Ledger, Needs, Target, Window, Work
 from gpm.sampling.kernels.terms import (
+    HOPELESS,
     add_term,
+    guide_score,
     keeps_heredity,
     remove_term,
-    score,
+    true_score,
     width_of,
     z_after_flip,
 )
-from gpm.sampling.kernels.variates import vector_exp
+from gpm.sampling.kernels.variates import uniform, vector_exp
+
+_EAGERNESS = 3.0
+_LEAST_VISITS = 1 / 64
+"""Exact scores are dear, so a term is visited with chance 3 √(P(1 − P)), and at least this."""
 
 
 @hot
-def sweep(target: Target, window: Window, fit: Fit, work: Work, needs: Needs) -> int:
+def sweep(
+    target: Target,
+    scorer: Scorer,
+    window: Window,
+    fit: LeastSquares,
+    work: Work,
+    needs: Needs,
+    ledger: Ledger,
+    greedy: bool,
+) -> int:
     """Flip each term whose log odds exceed its threshold. Return the number of flips."""
     gamma, weights, flips = work.gamma, target.log_size_weights, 0
-    for term in range(window.size[0]):
+    for term in range(window.size.terms):
         at = np.uint64(term)
         name = np.uint64(window.terms[at])
-        sign, size = 1 - 2 * np.int64(gamma[name]), fit.counts[1]
+        sign, size = 1 - 2 * np.int64(gamma[name]), fit.state.terms
         z = z_after_flip(target, window, fit, work, needs, term)
-        proposed = score(target.table, needs, fit.counts[0] + sign * width_of(window, term), z)
-        prior = weights[np.uint64(size + sign)] - weights[np.uint64(size)]
-        change = proposed + (prior + sign * window.log_odds[at] - fit.values[1])
+        k = fit.state.columns + sign * width_of(window, term)
+        proposed = guide = guide_score(target.table, needs, k, z)
+        prior = (
+            weights[np.uint64(size + sign)] - weights[np.uint64(size)] + sign * window.log_odds[at]
+        )
+        change = guide + (prior - fit.state.guide_score)
         if len(target.heredity.parents.items):
             gamma[name] += sign
             if not keeps_heredity(target.heredity, gamma, window.terms[at]):
                 change = -np.inf
             gamma[name] -= sign
+        if scorer is not None:
+            work.visits[at] = _visit(work, change, greedy)
+            if work.visits[at] == 0:
+                continue
+            if change > -np.inf:
+                gamma[name] += sign
+                proposed = true_score(scorer, window, work, guide)
+                gamma[name] -= sign
+                change = proposed + (prior - fit.state.score)
         work.conditionals[at] = sign * change
         if change > work.thresholds[at]:
             if sign < 0:
@@ -40,17 +70,30 @@ def sweep(target: Target, window: Window, fit: Fit, work: Work, needs: Needs) ->
             elif not add_term(target, window, fit, needs, term, True):
                 continue
             gamma[name] += sign
-            fit.values[1] = proposed
+            fit.state.guide_score, fit.state.score = guide, proposed
+            ledger.terms[name].flips += 1
             flips += 1
-    _add_conditionals(work, window.size[0])
+    _add_conditionals(work, window.size.terms)
     return flips
+
+
+@inlined
+def _visit(work: Work, change: float, greedy: bool) -> float:
+    """1/q with chance q, and else 0. q is the same for a flip and its reverse."""
+    if greedy:
+        return 1.0 if change > HOPELESS else 0.0
+    if change == -np.inf:  # The flip is ruled out, which takes no exact score to tell.
+        return 1.0
+    chance = min(max(_EAGERNESS / (2 * math.cosh(change / 2)), _LEAST_VISITS), 1.0)
+    return 1 / chance if uniform(work.stream) < chance else 0.0
 
 
 @inlined
 def _add_conditionals(work: Work, count: int) -> None:
     for at in range(0, count, LANES):
         odds = vector_exp(load(work.conditionals, at))
-        outside = 1.0 / (1.0 + odds)
+        share = 1.0 / (1.0 + odds)
+        outside = share * load(work.visits, at)
         store(work.inside, at, load(work.inside, at) + odds * outside)
         store(work.outside, at, load(work.outside, at) + outside)
-        store(work.undecided, at, load(work.undecided, at) + odds * outside * outside)
+        store(work.undecided, at, load(work.undecided, at) + odds * outside * share)

@@ -5,6 +5,7 @@ import numpy as np
 from gpm.basics.arrays import Indicators
 from gpm.compiled.jit import hot, inlined
 from gpm.compiled.lookup import Table, log_bayes_factor
+from gpm.compiled.seam import Scorer, exact_score
 from gpm.sampling.kernels.fit import (
     add_column,
     inflation_with,
@@ -12,24 +13,44 @@ from gpm.sampling.kernels.fit import (
     suspect_below,
     z_after_block,
 )
-from gpm.sampling.kernels.records import Fit, Heredity, Needs, Target, Window, Work
+from gpm.sampling.kernels.records import Heredity, LeastSquares, Needs, Target, Window, Work
 from gpm.sampling.kernels.window import need_gram_row
 
 LEAST_Z = 1e-15
 """Below this, z is rounding error."""
+LEAST_GAIN = 1e-6
+"""What a greedy move must gain in the log, so that rounding cannot make a climb go round."""
+HOPELESS = -5.0
+"""A climb spends no exact score on a move that the guide puts below this."""
+_WIDE_CAUTION = 1000
+"""A block's pivots bound inflation less tightly than one column's, so suspect them sooner."""
 
 
 @inlined
-def score(table: Table, needs: Needs, k: int, z: float) -> float:
-    """The log Bayes factor. One that the table lacks is noted, and counts as −inf for now."""
+def guide_score(table: Table, needs: Needs, k: int, z: float) -> float:
+    """The least-squares log Bayes factor. One that the table lacks is noted, and −inf for now."""
     if k >= len(table.stretch) or z == np.inf:
         return -np.inf
     value = log_bayes_factor(table, k, max(z, LEAST_Z))
     if value == value:
         return value
-    at = min(needs.counts[0], len(needs.k) - 1)
-    needs.k[at], needs.z[at], needs.counts[0] = k, max(z, LEAST_Z), at + 1
+    at = min(needs.counts.scores, len(needs.k) - 1)
+    needs.k[at], needs.z[at], needs.counts.scores = k, max(z, LEAST_Z), at + 1
     return -np.inf
+
+
+@inlined
+def true_score(scorer: Scorer, window: Window, work: Work, guide: float) -> float:
+    """The log Bayes factor of the model `work.gamma`, which least squares scores as `guide`."""
+    if scorer is None:
+        return guide
+    if guide == -np.inf:
+        return guide
+    count = 0
+    for term in window.terms[: window.size.terms]:
+        work.listed[count] = term
+        count += work.gamma[term]
+    return exact_score(scorer, work.listed, count)
 
 
 @inlined
@@ -39,7 +60,7 @@ def width_of(window: Window, term: int) -> int:
 
 @inlined
 def z_after_flip(
-    target: Target, window: Window, fit: Fit, work: Work, needs: Needs, term: int
+    target: Target, window: Window, fit: LeastSquares, work: Work, needs: Needs, term: int
 ) -> float:
     """inf if the term would make the model singular."""
     first = window.starts[np.uint64(term)]
@@ -48,40 +69,40 @@ def z_after_flip(
     at = np.uint64(fit.entry[np.uint64(first)])
     if abs(fit.left[at]) <= suspect_below(fit, target.dependent) and _refused(target, fit, first):
         return np.inf
-    return fit.values[0] - fit.along[at] * fit.along[at] / fit.left[at]
+    return fit.state.z - fit.along[at] * fit.along[at] / fit.left[at]
 
 
 @inlined
-def _refused(target: Target, fit: Fit, column: int) -> bool:
+def _refused(target: Target, fit: LeastSquares, column: int) -> bool:
     outside = fit.entry[np.uint64(column)] == column
     return outside and inflation_with(fit, column) * target.dependent >= 1
 
 
 @hot
 def _z_after_wide_flip(
-    target: Target, window: Window, fit: Fit, work: Work, needs: Needs, term: int
+    target: Target, window: Window, fit: LeastSquares, work: Work, needs: Needs, term: int
 ) -> float:
     first, width = window.starts[term], width_of(window, term)
     if fit.entry[first] != first:
         return z_after_block(fit, window.gram, work.block, first, width, 0.0)
     for column in range(first, first + width):
         need_gram_row(target.columns, window, column)
-    suspect = 1000 * suspect_below(fit, target.dependent)
+    suspect = _WIDE_CAUTION * suspect_below(fit, target.dependent)
     z = z_after_block(fit, window.gram, work.block, first, width, suspect)
     if z == np.inf and add_term(target, window, fit, needs, term, True):
-        z = fit.values[0]
+        z = fit.state.z
         remove_term(window, fit, term)
     return z
 
 
 @inlined
 def add_term(
-    target: Target, window: Window, fit: Fit, needs: Needs, term: int, checked: bool
+    target: Target, window: Window, fit: LeastSquares, needs: Needs, term: int, checked: bool
 ) -> bool:
     """Add a term to the fit. If `checked`, one that makes the model singular is refused."""
     first, width = window.starts[np.uint64(term)], width_of(window, term)
-    if fit.counts[0] + width > len(fit.slots):
-        needs.counts[2] = max(needs.counts[2], fit.counts[0] + width)
+    if fit.state.columns + width > len(fit.slots):
+        needs.counts.model_columns = max(needs.counts.model_columns, fit.state.columns + width)
         return False
     for column in range(first, first + width):
         suspect = fit.left[np.uint64(column)] <= suspect_below(fit, target.dependent)
@@ -91,15 +112,15 @@ def add_term(
             return False
         need_gram_row(target.columns, window, column)
         add_column(fit, window.gram, column)
-    fit.counts[1] += 1
+    fit.state.terms += 1
     return True
 
 
 @inlined
-def remove_term(window: Window, fit: Fit, term: int) -> None:
+def remove_term(window: Window, fit: LeastSquares, term: int) -> None:
     for column in range(window.starts[np.uint64(term)], window.starts[np.uint64(term + 1)]):
         remove_column(fit, column)
-    fit.counts[1] -= 1
+    fit.state.terms -= 1
 
 
 @inlined

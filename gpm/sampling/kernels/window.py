@@ -6,6 +6,7 @@ alternate the two is Gibbs sampling, at a cost that does not grow with p.
 """
 
 import math
+from typing import Any
 
 import numpy as np
 
@@ -25,12 +26,12 @@ def choose_window(
     Members and arrivals are merged by number. A scan whose order told them apart would depend on
     the model, and would not leave the posterior invariant.
     """
-    for term in window.terms[: window.size[0]]:
+    for term in window.terms[: window.size.terms]:
         window.place[term] = -1
-    window.size[0] = window.size[1] = 0
+    window.size.terms = window.size.columns = 0
     for term in schedule.busy:
         _admit(target, schedule, window, needs, term)
-    lasting = window.size[1]
+    lasting = window.size.columns
     arrivals, clock, member = schedule.arrivals, 0.0, 0
     while True:
         clock -= math.log(uniform(work.stream))
@@ -44,9 +45,9 @@ def choose_window(
             break
         _admit(target, schedule, window, needs, term)
         clock = arrivals[term]
-    for column in range(window.size[1]):
+    for column in range(window.size.columns):
         window.known[column] = min(window.known[column], lasting) if column < lasting else 0
-    for column in range(window.size[1], min(window.size[1] + LANES, len(window.odds))):
+    for column in range(window.size.columns, min(window.size.columns + LANES, len(window.odds))):
         window.odds[column] = 0.0
 
 
@@ -65,10 +66,10 @@ def first_above(running: Floats, value: float) -> int:
 def _admit(target: Target, schedule: Schedule, window: Window, needs: Needs, term: int) -> None:
     if window.place[term] >= 0:
         return
-    place, start = window.size[0], window.size[1]
+    place, start = window.size.terms, window.size.columns
     end = start + target.starts[term + 1] - target.starts[term]
     if end > len(window.columns):
-        needs.counts[1] = max(needs.counts[1], end)
+        needs.counts.window_columns = max(needs.counts.window_columns, end)
         return
     window.terms[place], window.place[term] = term, place
     window.starts[place], window.starts[place + 1] = start, end
@@ -77,25 +78,25 @@ def _admit(target: Target, schedule: Schedule, window: Window, needs: Needs, ter
         window.columns[column] = target.starts[term] + column - start
         window.term_of[column], window.odds[column] = place, 0.0
     window.odds[start] = math.exp(window.log_odds[place])
-    window.size[0], window.size[1] = place + 1, end
+    window.size.terms, window.size.columns = place + 1, end
 
 
 @inlined
 def need_gram_row(vectors: Floats, window: Window, column: int) -> None:
     known, row = window.known[np.uint64(column)], window.gram[np.uint64(column)]
-    if known < window.size[1]:
-        _fill_gram_row(vectors, window.memo, window.columns, row, column, known, window.size[1])
-        window.known[np.uint64(column)] = window.size[1]
+    if known < window.size.columns:
+        _fill_gram_row(vectors, window.memo, window.size, window.columns, row, column, known)
+        window.known[np.uint64(column)] = window.size.columns
 
 
 @hot
 def _fill_gram_row(
-    vectors: Floats, memo: Memo, columns: Ints, row: Floats, column: int, start: int, end: int
+    vectors: Floats, memo: Memo, size: Any, columns: Ints, row: Floats, column: int, start: int
 ) -> None:
-    own = columns[column]
-    if memo.row_of[own] < 0 and memo.row_of[-1] < len(memo.rows):
-        memo.row_of[own] = memo.row_of[-1]
-        memo.row_of[-1] += 1
+    own, end = columns[column], size.columns
+    if memo.row_of[own] < 0 and size.memo_rows < len(memo.rows):
+        memo.row_of[own] = size.memo_rows
+        size.memo_rows += 1
         for other in range(len(vectors)):
             memo.rows[memo.row_of[own], other] = np.nan
     kept = memo.row_of[own]
