@@ -193,17 +193,6 @@ _define_arithmetic("fsub", operator.sub, operator.isub)
 _define_arithmetic("fmul", operator.mul, operator.imul)
 _define_arithmetic("fdiv", operator.truediv, operator.itruediv)
 
-_ROUNDER = 1.5 * 2.0**52 + 1023
-"""Adding this rounds a float, and leaves it in the low bits with the exponent's bias."""
-
-
-@inlined
-def split_power(x: Vector) -> tuple[Vector, Vector]:
-    """2^round(x) and x − round(x), for x clipped to ±1000."""
-    x = if_less(-1000.0, x, if_less(x, 1000.0, x, 1000.0), -1000.0)
-    rounded = x + _ROUNDER
-    return low_bits_as_exponent(rounded), x - (rounded - _ROUNDER)
-
 
 @inlined
 def larger(a: Vector, b: Vector) -> Vector:

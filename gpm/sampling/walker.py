@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 
 from gpm.basics.arrays import Floats, Indicators, aligned
+from gpm.compiled.heredity import pack_heredity
 from gpm.data.statistics import DEPENDENT
 from gpm.priors.space import ModelSpace
 from gpm.problem import Problem
@@ -16,7 +17,6 @@ from gpm.sampling.kernels.records import (
     NEEDED,
     TERM_SUMS,
     WINDOW_SIZE,
-    Heredity,
     LeastSquares,
     Ledger,
     Memo,
@@ -52,7 +52,7 @@ class Walker:
             table=problem.bayes_factors.table,
             log_size_weights=_sloped(space),
             log_odds=space.log_odds,
-            heredity=_heredity(space),
+            heredity=pack_heredity(space.parents, space.weak),
             dependent=DEPENDENT,
         )
         self._needs = Needs(_record(NEEDED), np.zeros(64, np.int64), np.zeros(64))
@@ -175,14 +175,6 @@ def _record(fields: np.dtype) -> Any:
 def pack(lists: Sequence[Sequence[int] | np.ndarray]) -> Ragged:
     starts = np.cumsum([0, *map(len, lists)], dtype=np.int64)
     return Ragged(starts, np.array([item for each in lists for item in each], dtype=np.int64))
-
-
-def _heredity(space: ModelSpace) -> Heredity:
-    children: list[list[int]] = [[] for _ in space.parents]
-    for child in space.dependents:
-        for parent in space.parents[child]:
-            children[parent].append(child)
-    return Heredity(pack(space.parents), pack(children), space.weak)
 
 
 def _sloped(space: ModelSpace) -> Floats:

@@ -36,7 +36,7 @@ def distorted():
     """A walker whose truth is least squares plus noise, its models and their log posteriors."""
     model = mixed_model(model_prior=gpm.Uniform())
     exact = gpm.reference.posterior(model)
-    models = np.asarray(exact.gamma, dtype=np.int8)
+    models = np.ascontiguousarray(exact.gamma, dtype=np.int8)
     noise = np.random.default_rng(0).normal(0, 1.5, len(models))
     noise[models.sum(axis=1) > 6] = -np.inf
     with np.errstate(divide="ignore"):
@@ -49,7 +49,10 @@ def distorted():
             return Listed(scores)
 
     fields = {each.name: getattr(model.problem, each.name) for each in dataclasses.fields(Problem)}
-    return Walker(Distorted(**fields)), models, logs
+    with pytest.MonkeyPatch.context() as patch:
+        # Another process could not read a cache that names this module's class.
+        patch.setattr("numba.core.caching.Cache.save_overload", lambda *_: None)
+        yield Walker(Distorted(**fields)), models, logs
 
 
 def test_draws_and_sums_follow_the_scorer(distorted):

@@ -3,17 +3,17 @@
 import math
 
 from gpm.basics.arrays import Indicators, Ints
+from gpm.compiled.heredity import keeps_heredity
 from gpm.compiled.jit import hot, inlined
 from gpm.compiled.seam import Scorer
+from gpm.compiled.streams import uniform
 from gpm.sampling.kernels.records import LeastSquares, Needs, Target, Window, Work
 from gpm.sampling.kernels.terms import (
     add_term,
     guide_score,
-    keeps_heredity,
     remove_term,
     true_score,
 )
-from gpm.sampling.kernels.variates import uniform
 
 
 @hot

@@ -9,6 +9,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from gpm.basics.arrays import Floats, Indicators, Ints
+from gpm.compiled.heredity import Heredity
 from gpm.compiled.lookup import Table
 
 BLOCK = 16
@@ -45,12 +46,6 @@ class Ragged(NamedTuple):
 
     starts: Ints
     items: Ints
-
-
-class Heredity(NamedTuple):
-    parents: Ragged
-    children: Ragged
-    weak: bool
 
 
 class Target(NamedTuple):

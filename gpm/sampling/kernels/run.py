@@ -4,25 +4,30 @@ import math
 
 import numpy as np
 
+from gpm.compiled.heredity import keeps_heredity
 from gpm.compiled.jit import entry, hot, inlined
 from gpm.compiled.seam import Scorer
 from gpm.compiled.simd import LANES
+from gpm.compiled.streams import uniform
 from gpm.sampling.kernels.fit import padded
 from gpm.sampling.kernels.jump import choose_at_random, is_aligned, jump
 from gpm.sampling.kernels.records import LeastSquares, Ledger, Needs, Schedule, Target, Window, Work
 from gpm.sampling.kernels.swap import swaps
-from gpm.sampling.kernels.sweep import sweep
+from gpm.sampling.kernels.sweep import fill_thresholds, sweep
 from gpm.sampling.kernels.terms import (
     LEAST_GAIN,
     add_term,
     guide_score,
-    keeps_heredity,
     remove_term,
     true_score,
     width_of,
 )
-from gpm.sampling.kernels.variates import fill_thresholds, round_at_random, uniform
 from gpm.sampling.kernels.window import choose_window, first_above
+
+
+@inlined
+def _round_at_random(stream: np.ndarray, mean: float) -> int:
+    return int(mean + uniform(stream))
 
 
 @inlined
@@ -142,7 +147,7 @@ def _round(
             fill_thresholds(work.thresholds, terms, work.stream)
         flips = sweep(target, scorer, window, fit, work, needs, ledger, schedule.greedy)
         # The number of swaps may depend on the model's size because no swap changes that.
-        tried = round_at_random(work.stream, schedule.swaps * fit.state.terms)
+        tried = _round_at_random(work.stream, schedule.swaps * fit.state.terms)
         made = 0
         if tried:
             made = swaps(target, scorer, window, fit, work, needs, ledger, tried, schedule.greedy)
@@ -164,7 +169,7 @@ def _jumps(
     counts: np.ndarray,
 ) -> None:
     sets, rates = schedule.jump_sets, schedule.jump_rates
-    for _ in range(round_at_random(work.stream, rates[-1]) if len(rates) else 0):
+    for _ in range(_round_at_random(work.stream, rates[-1]) if len(rates) else 0):
         pick = first_above(rates, uniform(work.stream) * rates[-1])
         terms = sets.items[sets.starts[pick] : sets.starts[pick + 1]]
         counts[pick].picked += 1

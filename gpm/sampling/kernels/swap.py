@@ -8,23 +8,23 @@ import math
 
 import numpy as np
 
+from gpm.basics.floors import SMALLEST_UPDATED_Z
+from gpm.compiled.heredity import keeps_heredity
 from gpm.compiled.jit import hot, inlined
 from gpm.compiled.seam import Scorer
 from gpm.compiled.simd import LANES, if_less, load, smallest, splat, store, total
+from gpm.compiled.streams import uniform
 from gpm.sampling.kernels.records import LeastSquares, Ledger, Needs, Target, Window, Work
 from gpm.sampling.kernels.terms import (
     HOPELESS,
     LEAST_GAIN,
-    LEAST_Z,
     add_term,
     guide_score,
-    keeps_heredity,
     remove_term,
     true_score,
     width_of,
     z_after_flip,
 )
-from gpm.sampling.kernels.variates import uniform
 
 _CANCELLED = 1e-6
 """A difference of weights below this share of their total has lost the small ones."""
@@ -103,7 +103,7 @@ def _weigh(target: Target, window: Window, fit: LeastSquares, work: Work, needs:
         z = if_less(target.dependent, left, fit.state.z - along * along / left, np.inf)
         store(weights, at, z)
         least = if_less(z, least, z, least)
-    best, k, gap = max(smallest(least), LEAST_Z), fit.state.columns + 1, target.table.gap
+    best, k, gap = max(smallest(least), SMALLEST_UPDATED_Z), fit.state.columns + 1, target.table.gap
     rise = guide_score(target.table, needs, k, best * (1 - gap))
     rise -= guide_score(target.table, needs, k, best)
     slope = rise / (32 * best * gap) if rise > _LEAST_SLOPE else _LEAST_SLOPE

@@ -4,25 +4,42 @@ import math
 
 import numpy as np
 
+from gpm.basics.arrays import Floats
+from gpm.compiled.elementary import exp, log
+from gpm.compiled.heredity import keeps_heredity
 from gpm.compiled.jit import hot, inlined
 from gpm.compiled.seam import Scorer
-from gpm.compiled.simd import LANES, load, store
+from gpm.compiled.simd import LANES, if_less, load, store
+from gpm.compiled.streams import advanced, uniform, uniform_at
+from gpm.sampling.kernels.fit import padded
 from gpm.sampling.kernels.records import LeastSquares, Ledger, Needs, Target, Window, Work
 from gpm.sampling.kernels.terms import (
     HOPELESS,
     add_term,
     guide_score,
-    keeps_heredity,
     remove_term,
     true_score,
     width_of,
     z_after_flip,
 )
-from gpm.sampling.kernels.variates import uniform, vector_exp
 
+_WILLING = 0.97
+"""The chance that a flip is considered at all. At 1, even odds would make the scan periodic."""
 _EAGERNESS = 3.0
 _LEAST_VISITS = 1 / 64
 """Exact scores are dear, so a term is visited with chance 3 √(P(1 − P)), and at least this."""
+
+
+@hot
+def fill_thresholds(thresholds: Floats, count: int, stream: np.ndarray) -> None:
+    """Draw the log odds that a flip must exceed, so it is made with chance ∝ min(1, odds)."""
+    seed, length = stream[0], padded(count, LANES)
+    for i in range(length):
+        thresholds[np.uint64(i)] = uniform_at(seed, i + 1)
+    stream[0] = advanced(seed, length)
+    for i in range(0, length, LANES):
+        u = load(thresholds, i) * (1 / _WILLING)
+        store(thresholds, i, if_less(u, 1.0, log(u), np.inf))
 
 
 @hot
@@ -91,7 +108,7 @@ def _visit(work: Work, change: float, greedy: bool) -> float:
 @inlined
 def _add_conditionals(work: Work, count: int) -> None:
     for at in range(0, count, LANES):
-        odds = vector_exp(load(work.conditionals, at))
+        odds = exp(load(work.conditionals, at))
         share = 1.0 / (1.0 + odds)
         outside = share * load(work.visits, at)
         store(work.inside, at, load(work.inside, at) + odds * outside)

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from gpm.basics.arrays import Indicators
+from gpm.basics.floors import SMALLEST_UPDATED_Z
 from gpm.compiled.jit import hot, inlined
 from gpm.compiled.lookup import Table, log_bayes_factor
 from gpm.compiled.seam import Scorer, exact_score
@@ -13,11 +13,9 @@ from gpm.sampling.kernels.fit import (
     suspect_below,
     z_after_block,
 )
-from gpm.sampling.kernels.records import Heredity, LeastSquares, Needs, Target, Window, Work
+from gpm.sampling.kernels.records import LeastSquares, Needs, Target, Window, Work
 from gpm.sampling.kernels.window import need_gram_row
 
-LEAST_Z = 1e-15
-"""Below this, z is rounding error."""
 LEAST_GAIN = 1e-6
 """What a greedy move must gain in the log, so that rounding cannot make a climb go round."""
 HOPELESS = -5.0
@@ -31,11 +29,11 @@ def guide_score(table: Table, needs: Needs, k: int, z: float) -> float:
     """The least-squares log Bayes factor. One that the table lacks is noted, and −inf for now."""
     if k >= len(table.stretch) or z == np.inf:
         return -np.inf
-    value = log_bayes_factor(table, k, max(z, LEAST_Z))
+    value = log_bayes_factor(table, k, max(z, SMALLEST_UPDATED_Z))
     if value == value:
         return value
     at = min(needs.counts.scores, len(needs.k) - 1)
-    needs.k[at], needs.z[at], needs.counts.scores = k, max(z, LEAST_Z), at + 1
+    needs.k[at], needs.z[at], needs.counts.scores = k, max(z, SMALLEST_UPDATED_Z), at + 1
     return -np.inf
 
 
@@ -121,28 +119,3 @@ def remove_term(window: Window, fit: LeastSquares, term: int) -> None:
     for column in range(window.starts[np.uint64(term)], window.starts[np.uint64(term + 1)]):
         remove_column(fit, column)
     fit.state.terms -= 1
-
-
-@inlined
-def keeps_heredity(heredity: Heredity, gamma: Indicators, term: int) -> bool:
-    """Whether the new value of `gamma[term]` leaves every term with the parents it needs."""
-    return len(heredity.parents.items) == 0 or _keeps_heredity(heredity, gamma, term)
-
-
-@hot
-def _keeps_heredity(heredity: Heredity, gamma: Indicators, term: int) -> bool:
-    if gamma[term]:
-        return _has_parents(heredity, gamma, term)
-    for at in range(heredity.children.starts[term], heredity.children.starts[term + 1]):
-        child = heredity.children.items[at]
-        if gamma[child] and not _has_parents(heredity, gamma, child):
-            return False
-    return True
-
-
-@inlined
-def _has_parents(heredity: Heredity, gamma: Indicators, term: int) -> bool:
-    start, end, present = heredity.parents.starts[term], heredity.parents.starts[term + 1], 0
-    for at in range(start, end):
-        present += gamma[heredity.parents.items[at]]
-    return present == end - start or (heredity.weak and present > 0)

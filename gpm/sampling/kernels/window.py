@@ -13,8 +13,8 @@ import numpy as np
 from gpm.basics.arrays import Floats, Ints
 from gpm.compiled.jit import hot, inlined
 from gpm.compiled.simd import LANES, dot
+from gpm.compiled.streams import uniform
 from gpm.sampling.kernels.records import Memo, Needs, Schedule, Target, Window, Work
-from gpm.sampling.kernels.variates import uniform
 
 
 @hot
