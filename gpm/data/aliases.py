@@ -44,15 +44,10 @@ def find_aliases(
     found = []
     for term in interactions:
         if terms.widths[term] > 1:
-            owners = [*sorted(_ancestors(terms, term) if strong_heredity else ()), term]
+            owners = [*(terms.ancestors(term) if strong_heredity else ()), term]
             places = np.concatenate([np.arange(starts[one], starts[one + 1]) for one in owners])
             found.append(_alias(terms.names[term], moments, places, int(terms.widths[term])))
     return [alias for alias in found if alias is not None]
-
-
-def _ancestors(terms: Terms, term: int) -> set[int]:
-    parents = terms.parents[term]
-    return set(parents).union(*(_ancestors(terms, parent) for parent in parents))
 
 
 def _alias(term: str, moments: Moments, places: Ints, width: int) -> Alias | None:

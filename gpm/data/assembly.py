@@ -1,20 +1,18 @@
 """The last steps of building a design, which arrays, data frames and streams share."""
 
-from collections.abc import Callable, Sequence
-from dataclasses import replace
-from functools import partial, reduce
+from collections.abc import Sequence
+from functools import reduce
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
 from gpm.basics.arrays import Flags, Floats
-from gpm.basics.messages import listed, log
-from gpm.data.aliases import Alias, encode_estimable, without_columns
+from gpm.basics.messages import listed
 from gpm.data.columns import numeric
-from gpm.data.design import Design, Rows
+from gpm.data.design import Rows
 from gpm.data.rank import check_rank
-from gpm.data.statistics import Moments, project
+from gpm.data.statistics import Moments, Statistics, project
 from gpm.data.terms import Terms
 
 _BLOCK_CELLS = 130_000
@@ -65,10 +63,10 @@ def forced_flags(always: Sequence[str], names: Sequence[str]) -> Flags:
 
 def refuse_few_rows(n: int, forced_columns: int = 0, dropped: int = 0) -> None:
     """A model needs a row for the intercept, each forced column, one candidate and the noise."""
-    if n < forced_columns + 3:
+    if n < (least := forced_columns + 3):
+        after = f" after dropping {dropped:,} with missing values" if dropped else ""
         raise ValueError(
-            f"too few rows: at least {forced_columns + 3:,} are needed, and the data has {n:,}"
-            + f" after dropping {dropped:,} with missing values" * (dropped > 0)
+            f"too few rows: at least {least:,} are needed, and the data has {n:,}{after}"
         )
 
 
@@ -92,41 +90,18 @@ def moments_of(rows: Rows) -> Moments:
         return reduce(Moments.merged, each).compressed()
 
 
-def assemble(
-    response: str,
-    terms: Terms,
-    moments: Moments,
-    rows: Rows | None,
-    encode: Callable[[Any], Floats],
-    dropped: int,
-    aliases: Sequence[Alias] = (),
-    *,
-    normal: bool,
-    **details: Any,
-) -> Design:
+def checked_statistics(response: str, terms: Terms, moments: Moments, normal: bool) -> Statistics:
     """Check that the regression can be fitted. This uses up `moments`.
 
-    A constant or perfectly fitted response is a fault only if it is to be `normal`. The `details`
-    are further fields of the design.
+    A constant or perfectly fitted response is a fault only if it is to be `normal`.
     """
-    if aliases:
-        idle = np.concatenate([alias.dropped for alias in aliases])
-        log.info(
-            "Dropped %s: the data has too few rows at some combinations of levels.",
-            listed(terms.columns[column] for column in idle),
-        )
-        moments, terms = without_columns(moments, terms, idle)
-        rows = rows and replace(rows, X=np.delete(rows.X, idle, axis=1))
-        encode = partial(encode_estimable, encode, aliases)
-    refuse_few_rows(moments.n, int(terms.forced_columns.sum()), dropped)
     refuse_overflow(moments)
     if normal and not moments.root[-1].any():
-        less = " less its offset" if details.get("offset_name") else ""
         raise ValueError(
-            f"the response {response!r}{less} is constant: every row has {moments.means[-1]:g}"
+            f"the response {response!r} is constant: every row has {moments.means[-1]:g}"
         )
     statistics = project(moments, terms, overwrite=True)
     if normal and not statistics.response.any():
         raise ValueError("the intercept and the forced terms leave nothing of the response")
     check_rank(statistics, terms.candidate_columns, normal)
-    return Design(response, terms, statistics, rows, encode, dropped, **details)
+    return statistics

@@ -1,20 +1,103 @@
-"""What a formula and its layout give, in memory or streamed: the terms and their aliases."""
+"""A formula bound to its data: what is the same whether the rows are in memory or streamed."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, replace
+from functools import partial
 from itertools import combinations
+from typing import Any
 
 import numpy as np
 
-from gpm.basics.messages import listed
+from gpm.basics.arrays import Floats, Ints
+from gpm.basics.messages import listed, log
 from gpm.data import assembly
-from gpm.data.aliases import Alias, find_aliases
+from gpm.data.aliases import encode_estimable, find_aliases, without_columns
+from gpm.data.centring import Margins, centring_of, margins_of
+from gpm.data.columns import Columns
+from gpm.data.design import Centring, Design, Rows
 from gpm.data.layout import Layout
-from gpm.data.statistics import Moments
+from gpm.data.roles import Roles, outcomes_of, zeros_and_ones
+from gpm.data.statistics import Moments, project
 from gpm.data.syntax import Formula, Term, name_of
 from gpm.data.terms import Terms, column_names, distinct_names
 
 
-def terms_of(formula: Formula, layout: Layout, always: Sequence[str], heredity: str) -> Terms:
+@dataclass(frozen=True, eq=False)
+class RowSums:
+    """All that a design needs to know of some complete rows."""
+
+    moments: Moments
+    zeros_and_ones: Ints
+    """How many of each the response has."""
+    margins: Margins
+
+    def merged(self, other: "RowSums") -> "RowSums":
+        margins = {
+            variable: sums + other.margins[variable] for variable, sums in self.margins.items()
+        }
+        counts = self.zeros_and_ones + other.zeros_and_ones
+        return RowSums(self.moments.merged(other.moments), counts, margins)
+
+
+class Binding:
+    def __init__(self, roles: Roles, layout: Layout, always: Sequence[str], heredity: str) -> None:
+        self.roles, self.layout, self.strong = roles, layout, heredity == "strong"
+        self.terms = _terms(roles.formula, layout, always, heredity)
+
+    def read(self, columns: Columns, weights: Floats | None) -> tuple[Rows, RowSums]:
+        """Encode complete rows, and sum them up."""
+        if weights is not None:
+            weights = assembly.checked_weights(weights, columns.rows)
+        rows = self.roles.rows(columns, self.layout.matrix(columns), weights)
+        margins = margins_of(self.layout, self.terms, columns)
+        return rows, RowSums(assembly.moments_of(rows), zeros_and_ones(rows.y), margins)
+
+    def design(self, sums: RowSums, rows: Rows | None, dropped: int, normal: bool | None) -> Design:
+        """Drop the columns of empty cells, centre the interactions, and check the result."""
+        formula, terms, moments = self.roles.formula, self.terms, sums.moments
+        encode: Callable[[Any], Floats] = self.layout.encode
+        assembly.refuse_overflow(moments)
+        interactions = [place for place, term in enumerate(formula.terms) if len(term) > 1]
+        kept = np.ones(len(terms.columns), dtype=bool)
+        if aliases := find_aliases(moments, terms, interactions, self.strong):
+            idle = np.concatenate([alias.dropped for alias in aliases])
+            log.info(
+                "Dropped %s: the data has too few rows at some combinations of levels.",
+                listed(terms.columns[column] for column in idle),
+            )
+            kept[idle] = False
+            moments, terms = without_columns(moments, terms, idle)
+            rows = rows and replace(rows, X=rows.X[:, kept])
+            encode = partial(encode_estimable, encode, aliases)
+        assembly.refuse_few_rows(moments.n, int(terms.forced_columns.sum()), dropped)
+        centring = None
+        if centre := centring_of(self.layout, terms, moments, sums.margins, kept, self.strong):
+            centring = Centring(centre.inverse(), project(moments, terms), encode)
+            moments, encode = centre.moments(moments), partial(centre.after, encode)
+            rows = rows and replace(rows, X=centre.apply(rows.X))
+        plain = not (formula.trials or formula.event)
+        outcomes = outcomes_of(self.roles.labels, sums.zeros_and_ones, moments.n) if plain else None
+        offset_name = " + ".join(offset.name for offset in formula.offsets) or None
+        if normal is None:
+            normal = plain and not outcomes
+        response = f"{formula.name} - offset({offset_name})" if offset_name else formula.name
+        statistics = assembly.checked_statistics(response, terms, moments, normal)
+        return Design(
+            formula.name,
+            terms,
+            statistics,
+            rows,
+            encode,
+            dropped,
+            outcomes,
+            offset_name,
+            self.roles.grouping,
+            self.roles.extras,
+            centring,
+        )
+
+
+def _terms(formula: Formula, layout: Layout, always: Sequence[str], heredity: str) -> Terms:
     names = distinct_names([name_of(term) for term in formula.terms])
     forced = assembly.forced_flags(always, names)
     parents = _parents(formula.terms)
@@ -25,15 +108,9 @@ def terms_of(formula: Formula, layout: Layout, always: Sequence[str], heredity: 
         ):
             raise ValueError(
                 f"under {heredity} heredity the forced interaction {names[term]!r} needs "
-                f"{'one of ' * (heredity == 'weak')}its parts forced too: {listed(free)}"
+                f"{'one of ' if heredity == 'weak' else ''}its parts forced too: {listed(free)}"
             )
     return Terms(names, column_names(layout.names), layout.widths, parents, forced)
-
-
-def aliases_of(formula: Formula, terms: Terms, moments: Moments, heredity: str) -> list[Alias]:
-    assembly.refuse_overflow(moments)
-    interactions = [place for place, term in enumerate(formula.terms) if len(term) > 1]
-    return find_aliases(moments, terms, interactions, heredity == "strong")
 
 
 def _parents(terms: Sequence[Term]) -> tuple[tuple[int, ...], ...]:

@@ -1,7 +1,7 @@
 """A validated regression, as every method receives it."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -12,6 +12,8 @@ from gpm.data.terms import Terms
 
 if TYPE_CHECKING:
     import pandas as pd
+
+    from gpm.data.centring import ColumnMap
 
 
 @dataclass(frozen=True, eq=False)
@@ -56,6 +58,15 @@ class Grouping:
     levels: tuple[str, ...]
 
 
+@dataclass(frozen=True, eq=False)
+class Centring:
+    """What a design with centred interactions was while they were plain products."""
+
+    undo: "ColumnMap"
+    statistics: Statistics
+    encode: Callable[[Any], Floats]
+
+
 type Extras = dict[str, Any]
 """Those of "offset", "trials" and "groups" that new data has. A missing value is NaN."""
 
@@ -78,6 +89,16 @@ class Design:
     grouping: Grouping | None = None
     extras: Callable[[Any], Extras] | None = None
     """Reads what a formula takes from new data beside X."""
+    centring: Centring | None = None
+
+    def uncentred(self) -> "Design":
+        """The same design with plain products, as in results of format 1 and selection by tests."""
+        if (plain := self.centring) is None:
+            return self
+        rows = self.rows and replace(self.rows, X=plain.undo.apply(self.rows.X.copy()))
+        return replace(
+            self, statistics=plain.statistics, rows=rows, encode=plain.encode, centring=None
+        )
 
     def new_rows(self, data: Any, *, offset: Any = None, trials: Any = None) -> NewRows:
         """Encode new data. For a design from arrays, give the new rows' `offset` and `trials`."""

@@ -7,11 +7,11 @@ import numpy as np
 
 from gpm.basics.messages import listed, log
 from gpm.data import assembly, limits
-from gpm.data.binding import aliases_of, terms_of
+from gpm.data.binding import Binding
 from gpm.data.columns import Columns, as_frame
 from gpm.data.design import Design
 from gpm.data.layout import Layout, arrange, learn
-from gpm.data.roles import Roles, outcomes_of, zeros_and_ones
+from gpm.data.roles import Roles
 from gpm.data.sources import source_of
 from gpm.data.syntax import Formula, inputs_of, parse
 from gpm.data.tall import from_source
@@ -48,31 +48,14 @@ def from_formula(
     columns, dropped = columns.where(kept), int((~kept).sum())
     if weights is not None:
         weights = columns.numbers(reserved)[:, 0] if reserved else weights[kept]
-        weights = assembly.checked_weights(weights, columns.rows)
     assembly.refuse_few_rows(len(columns), dropped=dropped)
 
     layout = _layout(parsed, columns, heredity)
     limits.refuse_oversized(len(columns), int(layout.widths.sum()))
-    terms = terms_of(parsed, layout, always, heredity)
-    roles = Roles.learn(parsed, columns)
-    rows = roles.rows(columns, layout.matrix(columns), weights)
-    plain = not (parsed.trials or parsed.event)
-    outcomes = outcomes_of(roles.labels, zeros_and_ones(rows.y), len(rows.y)) if plain else None
+    binding = Binding(Roles.learn(parsed, columns), layout, always, heredity)
+    rows, sums = binding.read(columns, weights)
     _mention_counters(parsed, columns)
-    moments = assembly.moments_of(rows)
-    aliases = aliases_of(parsed, terms, moments, heredity)
-    return assembly.assemble(
-        parsed.name,
-        terms,
-        moments,
-        rows,
-        layout.encode,
-        dropped,
-        aliases,
-        normal=plain and not outcomes if normal is None else normal,
-        outcomes=outcomes,
-        **roles.details(),
-    )
+    return binding.design(sums, rows, dropped, normal)
 
 
 def _layout(formula: Formula, columns: Columns, heredity: str) -> Layout:

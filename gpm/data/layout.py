@@ -28,6 +28,8 @@ class Measure:
     names: Sequence[str]
 
     def matrix(self, columns: Columns) -> Floats:
+        if self.variable.code is None:
+            return columns.numbers(self.variable.inputs)
         values = self.variable.evaluate(columns, self.state)
         if isinstance(values, Labels):
             return numeric(values.values, self.variable.name, columns.rows)[:, None]
@@ -44,8 +46,11 @@ class Factor:
     """(levels, columns)."""
 
     def matrix(self, columns: Columns) -> Floats:
+        return self.coding[self.codes(columns)]
+
+    def codes(self, columns: Columns) -> Ints:
         labels = self.variable.labels(columns, self.state)
-        return self.coding[factors.codes_of(self.variable.name, labels, self.levels, columns.rows)]
+        return factors.codes_of(self.variable.name, labels, self.levels, columns.rows)
 
     def centred(self) -> "Factor":
         """Contrasts that sum to zero. Their span does not depend on the reference level."""

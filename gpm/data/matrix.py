@@ -77,17 +77,12 @@ def from_arrays(
         tuple(labels), column_names(labels), np.ones(p, dtype=np.int64), ((),) * p, forced
     )
     encode = partial(_encode, labels, own if _is_named(X) else labels)
-    return assembly.assemble(
-        response,
-        terms,
-        assembly.moments_of(rows),
-        rows,
-        encode,
-        dropped,
-        normal=plain and not outcomes if normal is None else normal,
-        outcomes=outcomes,
-        offset_name=None if offset is None else "offset",
-    )
+    assembly.refuse_few_rows(len(y), int(forced.sum()), dropped)
+    if normal is None:
+        normal = plain and not outcomes
+    statistics = assembly.checked_statistics(response, terms, assembly.moments_of(rows), normal)
+    offset_name = None if offset is None else "offset"
+    return Design(response, terms, statistics, rows, encode, dropped, outcomes, offset_name)
 
 
 def _response(name: str, targets: Columns, plain: bool) -> tuple[Floats, Outcomes | None]:

@@ -67,11 +67,6 @@ class Roles:
             labels=columns.rows,
         )
 
-    def details(self) -> dict[str, Any]:
-        """The fields of a design that tell of these roles."""
-        offset_name = " + ".join(offset.name for offset in self.formula.offsets) or None
-        return {"offset_name": offset_name, "grouping": self.grouping, "extras": self.extras}
-
     def extras(self, data: Any) -> Extras:
         """New data must have the offsets' columns, and may lack those of trials and groups."""
         frame, extras = as_frame(data), {}

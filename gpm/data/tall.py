@@ -4,24 +4,21 @@ from collections import Counter
 from collections.abc import Sequence
 from typing import Any
 
-import numpy as np
 import pandas as pd
 
-from gpm.basics.arrays import Ints
-from gpm.data import assembly, factors, limits
-from gpm.data.binding import aliases_of, terms_of
+from gpm.data import factors, limits
+from gpm.data.binding import Binding, RowSums
 from gpm.data.columns import Columns, as_frame
 from gpm.data.design import Design
 from gpm.data.factors import Labels
 from gpm.data.layout import Layout, arrange, learn
-from gpm.data.roles import Roles, outcomes_of, zeros_and_ones
+from gpm.data.roles import Roles
 from gpm.data.sources import Source
-from gpm.data.statistics import Moments
 from gpm.data.syntax import inputs_of, parse
 from gpm.data.variables import Variable
 
-type Summary = tuple[Moments | None, int, Ints]
-"""The complete rows' moments, if any; the number of other rows; the response's zeros and ones."""
+type Summary = tuple[RowSums | None, int]
+"""The sums of the complete rows, if there are any, and the number of other rows."""
 type Counts = dict[Variable, Counter[Any]]
 
 
@@ -55,35 +52,19 @@ def from_source(
     layout = Layout(arrange(parsed.terms, parts, heredity == "strong"), sample.times)
     width = int(layout.widths.sum())
     _refuse_wide(width)
-    terms = terms_of(parsed, layout, always, heredity)
+    binding = Binding(roles, layout, always, heredity)
 
     def summarize(batch: pd.DataFrame) -> Summary:
         columns = _complete(batch, names, drop_missing)
         if not len(columns):
-            return None, len(batch), np.zeros(2, dtype=np.int64)
+            return None, len(batch)
         _refuse_whole_data_transforms(variables, columns)
-        values = None
-        if reserved:
-            values = assembly.checked_weights(columns.numbers(reserved)[:, 0], columns.rows)
-        rows = roles.rows(columns, layout.matrix(columns), values)
-        return assembly.moments_of(rows), len(batch) - len(columns), zeros_and_ones(rows.y)
+        _, sums = binding.read(columns, columns.numbers(reserved)[:, 0] if reserved else None)
+        return sums, len(batch) - len(columns)
 
-    moments, dropped, binary = source.fold(names, len(names) + width, summarize, _merge_summaries)
-    assert moments is not None
-    aliases = aliases_of(parsed, terms, moments, heredity)
-    outcomes = outcomes_of(roles.labels, binary, moments.n)
-    return assembly.assemble(
-        parsed.name,
-        terms,
-        moments,
-        None,
-        layout.encode,
-        dropped,
-        aliases,
-        normal=not outcomes if normal is None else normal,
-        outcomes=outcomes,
-        **roles.details(),
-    )
+    sums, dropped = source.fold(names, len(names) + width, summarize, _merge_summaries)
+    assert sums is not None
+    return binding.design(sums, None, dropped, normal)
 
 
 def _refuse_wide(width: int) -> None:
@@ -148,6 +129,5 @@ def _merge_counts(first: Counts, second: Counts) -> Counts:
 
 
 def _merge_summaries(first: Summary, second: Summary) -> Summary:
-    (one, dropped, binary), (other, more_dropped, more_binary) = first, second
-    moments = one.merged(other) if one and other else one or other
-    return moments, dropped + more_dropped, binary + more_binary
+    (one, dropped), (other, more) = first, second
+    return one.merged(other) if one and other else one or other, dropped + more

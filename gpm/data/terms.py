@@ -40,6 +40,11 @@ class Terms:
     def candidate_columns(self) -> tuple[str, ...]:
         return tuple(self.columns[column] for column in np.flatnonzero(~self.forced_columns))
 
+    def ancestors(self, term: int) -> list[int]:
+        """Its parents, their parents and so on, in design order."""
+        parents = self.parents[term]
+        return sorted(set(parents).union(*map(self.ancestors, parents)))
+
     def candidate_parents(self, heredity: str) -> tuple[tuple[int, ...], ...]:
         """The candidates that each candidate needs, numbered among the candidates."""
         number = np.cumsum(~self.forced) - 1

@@ -57,7 +57,8 @@ class TestTerms:
         design = from_formula("log(y) ~ x * f", data)
         dummies = np.column_stack([data.f == "b", data.f == "c"])
         assert design.terms.columns == ("x", "f[T.b]", "f[T.c]", "x:f[T.b]", "x:f[T.c]")
-        assert_array_equal(design.rows.X, np.c_[data.x, dummies, data[["x"]].values * dummies])
+        products = (data[["x"]] - data.x.mean()).values * (dummies - dummies.mean(axis=0))
+        assert_allclose(design.rows.X, np.c_[data.x, dummies, products])
         assert_allclose(design.rows.y, np.log(data.y))
 
     def test_an_interaction_alone_spans_its_cells(self, data):
