@@ -93,7 +93,8 @@ def test_the_treatment_effect_does_not_depend_on_the_origin_of_age(data):
     assert 0.1 < gpm.inclusion(results[0]).probability["trt:x"] < 0.95
     plain, centred = (gpm.coefficients(idata).loc["trt"] for idata in results)
     assert_allclose(plain, centred, atol=0.02)
-    assert 0.6 < plain.lower < 1 < plain.upper < 1.4
+    assert plain.lower < 1 < plain.upper
+    assert plain.sd == pytest.approx((data.trt.var() * N) ** -0.5, rel=0.15)
 
 
 @pytest.mark.parametrize("heredity", ["strong", "none"])
