@@ -2,6 +2,8 @@
 
 import logging
 from collections.abc import Sequence
+from copy import copy
+from dataclasses import replace
 from functools import cached_property, partial
 from typing import TYPE_CHECKING, Any, Self
 
@@ -300,9 +302,10 @@ class Model:
         """
         from gpm.results.prediction import predict
 
+        fitted = self._as_fitted(idata)
         return predict(
-            self.design,
-            self.problem,
+            fitted.design,
+            fitted.problem,
             idata,
             new_data,
             prob=prob,
@@ -315,13 +318,25 @@ class Model:
         """Add the posterior predictive and the pointwise log likelihood to `idata`; return it."""
         from gpm.results.predictive import add_predictive
 
-        return add_predictive(self.design, idata, np.random.default_rng(random_seed))
+        return add_predictive(
+            self._as_fitted(idata).design, idata, np.random.default_rng(random_seed)
+        )
 
     def companion(self) -> "pm.Model":
         """An ordinary PyMC regression over this model's parameters, for PyMC's predictive tools."""
         from gpm.backend.companion import companion
 
         return companion(self.design)
+
+    def _as_fitted(self, idata: xr.DataTree) -> Self:
+        """This model, with plain products for interactions if `idata` was fitted with those."""
+        layout.figures_of(idata)
+        if not self.design.centring or np.all(idata["posterior"].get(layout.CENTRED, 0)):
+            return self
+        plain = copy(self)
+        plain.design = self.design.uncentred()
+        plain.problem = replace(self.problem, statistics=plain.design.statistics)
+        return plain
 
     def _result(
         self, draws: Draws, figures: Figures, group: str, extras: xr.Dataset

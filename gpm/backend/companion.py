@@ -2,8 +2,10 @@
 
 import numpy as np
 import pymc as pm
+import pytensor.tensor as pt
 
 from gpm.data.design import Design
+from gpm.results.layout import CENTRED
 from gpm.results.predictive import kept_rows
 
 
@@ -17,9 +19,20 @@ def companion(design: Design) -> pm.Model:
     coords = {"row": np.arange(len(rows.y)), "coefficient": list(design.terms.columns)}
     with pm.Model(coords=coords, model=None) as model:
         X = pm.Data("X", rows.X, dims=("row", "coefficient"))
-        mean = pm.Flat("intercept") + X @ pm.Flat("beta", dims="coefficient")
+        mean = _linear_predictor(design, X)
         scale = pm.HalfFlat("sigma")
         if rows.weights is not None:
             scale = scale / pm.math.sqrt(pm.Data("weights", rows.weights, dims="row"))
         pm.Normal("y", mean, scale, observed=rows.y, shape=X.shape[0], dims="row")
     return model
+
+
+def _linear_predictor(design: Design, X: pt.TensorVariable) -> pt.TensorVariable:
+    """Coefficients of plain products are first turned into those of the centred columns in `X`."""
+    intercept, beta = pm.Flat("intercept"), pm.Flat("beta", dims="coefficient")
+    if design.centring:
+        undo, plain = design.centring.undo, beta * (1 - pm.Flat(CENTRED))
+        slopes = undo.slopes.tocoo()
+        intercept += plain @ undo.shifts
+        beta = beta[slopes.row].inc(slopes.data * plain[slopes.col])
+    return intercept + X @ beta

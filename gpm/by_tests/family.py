@@ -37,7 +37,7 @@ class Source:
         with warnings.catch_warnings():
             # Dependent columns get a finer check here, and an error.
             warnings.filterwarnings("ignore", "(?s).*probability zero", UserWarning)
-            design = from_formula(**vars(self), normal=True)
+            design = from_formula(**vars(self), normal=True).uncentred()
         if (rows := design.rows) is None:
             return design
         if rows.trials is not None or rows.event is not None or design.grouping:

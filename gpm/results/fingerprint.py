@@ -11,8 +11,9 @@ def fingerprint(design: Design) -> float:
     """A number that changes with the data, its units and its weights, but not with rounding.
 
     It is a fixed, irregular sum of each column's scale, offset and correlation with the response.
+    Interactions count as plain products, as they did in format 1.
     """
-    statistics = design.statistics
+    statistics = (design.centring or design).statistics
     forced_scales = np.abs(np.diag(statistics.forced_factor))
     scales = np.r_[forced_scales, statistics.column_scales, statistics.response_scale]
     offsets = np.r_[

@@ -17,6 +17,11 @@ if TYPE_CHECKING:
     from gpm.priors.summary import PriorSummary
 
 FORMAT_VERSION = 2
+CENTRED = "centred"
+"""1 if `beta` is for centred interactions, and 0 for the plain products of format 1.
+
+It is in the posterior because that is all that PyMC hands to the companion model.
+"""
 MOST_CELLS = 500_000_000
 """The limit on chains × draws × columns. Each takes nine bytes."""
 
@@ -75,6 +80,8 @@ def assemble(
         "design": _design_group(terms, prior),
         group: _figures_group(terms, figures, median).assign(extras.data_vars),
     }
+    if design.centring:
+        groups["posterior"][CENTRED] = each, np.ones(draws.gamma.shape[:2], dtype=np.int8)
     if design.rows is not None:
         observed = {"y": ("row", design.rows.y)}
         groups["observed_data"] = xr.Dataset(observed, {"row": np.arange(len(design.rows.y))})

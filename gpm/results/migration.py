@@ -2,7 +2,7 @@
 
 import xarray as xr
 
-from gpm.results.layout import FORMAT_VERSION
+from gpm.results.layout import CENTRED, FORMAT_VERSION
 
 
 def migrated(idata: xr.DataTree) -> xr.DataTree:
@@ -11,6 +11,9 @@ def migrated(idata: xr.DataTree) -> xr.DataTree:
         return idata
     groups = {node.path: _renamed(node.to_dataset(inherit=False)) for node in idata.subtree}
     groups["/"] = groups["/"].assign_attrs(gpm_format=FORMAT_VERSION, family="gaussian")
+    posterior = groups["/posterior"]
+    if any(":" in term for term in posterior["term"].values):
+        posterior[CENTRED] = xr.zeros_like(posterior["intercept"], dtype="int8")
     return xr.DataTree.from_dict(groups)
 
 
