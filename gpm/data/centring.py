@@ -147,7 +147,7 @@ def _vectors(products: Sequence[Product], margins: Margins, n: int) -> Iterator[
 
 
 def _coordinates(part: Part, means: Floats) -> Floats:
-    """A vector for each column. A measure's has its mean, and then its size on an axis of its own."""
+    """A vector for each column. A measure's has its mean, then its size on an axis of its own."""
     if isinstance(part, Factor):
         return part.coding.T * np.sqrt(means)
     centres, sizes = means
