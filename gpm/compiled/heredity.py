@@ -42,6 +42,8 @@ def has_parents(heredity: Heredity, gamma: np.ndarray, term: int) -> bool:
     """Whether the model whose terms are nonzero in `gamma` has the parents that `term` needs."""
     starts, parents = heredity.parents
     start, end, present = starts[np.uint64(term)], starts[np.uint64(term + 1)], 0
+    if start == end:
+        return True
     for tie in range(start, end):
         present += gamma[parents[tie]] != 0
     return present == end - start or (heredity.weak and present > 0)

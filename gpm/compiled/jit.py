@@ -11,14 +11,18 @@ from numba.core import event
 
 from gpm.basics import floors
 from gpm.basics.messages import log
+from gpm.compiled.shortcuts import HelperCompiler
+
+
+def _jit(function: Callable[..., Any], **options: Any) -> Any:
+    jit = numba.njit(nogil=True, error_model="numpy", fastmath={"contract"}, **options)
+    return jit(function)
 
 
 def _compile(function: Callable[..., Any], **options: Any) -> Any:
     if numba.config.DISABLE_JIT:  # type: ignore[attr-defined]
         return _refuse_to_interpret
-    compiled = numba.njit(nogil=True, error_model="numpy", fastmath={"contract"}, **options)(
-        function
-    )
+    compiled = _jit(function, no_cfunc_wrapper=True, **options)
     try:
         compiled.enable_caching()
     except RuntimeError:  # No folder can be written.
@@ -59,15 +63,18 @@ def entry[F: Callable[..., Any]](function: F) -> F:
 
 
 def hot[F: Callable[..., Any]](function: F) -> F:
-    """Compile a helper of kernels that allocates nothing, and so need not count references."""
-    return _compile(function, _nrt=False, no_cpython_wrapper=True, no_cfunc_wrapper=True)
+    """Compile a helper of kernels that allocates nothing. Python cannot call it."""
+    return _helper(function)
 
 
 def inlined[F: Callable[..., Any]](function: F) -> F:
     """Compile a small `hot` helper into each of its callers."""
-    return _compile(
-        function, _nrt=False, no_cpython_wrapper=True, no_cfunc_wrapper=True, forceinline=True
-    )
+    return _helper(function, forceinline=True)
+
+
+def _helper(function: Callable[..., Any], **options: Any) -> Any:
+    unwrapped = {"no_cpython_wrapper": True, "no_cfunc_wrapper": True}
+    return _jit(function, _nrt=False, pipeline_class=HelperCompiler, **unwrapped, **options)
 
 
 class _Announcer(event.Listener):

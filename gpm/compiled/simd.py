@@ -12,7 +12,7 @@ import numpy as np
 from llvmlite import ir
 from numba import types
 from numba.core import cgutils
-from numba.extending import intrinsic, models, overload, register_model
+from numba.extending import intrinsic, lower_builtin, models, register_model, type_callable
 
 from gpm.compiled.jit import inlined
 
@@ -46,14 +46,19 @@ def _as_vector(context: Any, builder: Any, value: Any, numba_type: Any) -> Any:
     return builder.shuffle_vector(first, first, ir.VectorType(ir.IntType(32), LANES)(None))
 
 
-def _lanewise(emit: Callable[..., Any], result: Any = _vector) -> Callable[..., Any]:
-    """The typing of an intrinsic whose arguments are vectors, or scalars to broadcast."""
+def _generator(emit: Callable[..., Any]) -> Callable[..., Any]:
+    """The code of an operation whose arguments are vectors, or scalars to broadcast."""
 
     def generate(context: Any, builder: Any, signature: Any, values: Any) -> Any:
         pairs = zip(values, signature.args, strict=True)
         return emit(builder, *(_as_vector(context, builder, *pair) for pair in pairs))
 
-    return lambda *arguments: (result(*arguments), generate)
+    return generate
+
+
+def _lanewise(emit: Callable[..., Any], result: Any = _vector) -> Callable[..., Any]:
+    """The typing of such an operation, as an intrinsic."""
+    return lambda *arguments: (result(*arguments), _generator(emit))
 
 
 def _address(context: Any, builder: Any, signature: Any, values: Any) -> Any:
@@ -174,18 +179,18 @@ def bits_float(typing: Any, value: Any) -> Any:
 
 
 def _define_arithmetic(instruction: str, *operators: Any) -> None:
+    """As one instruction in the caller: an overload would be a function to compile and call."""
+
     def emit(builder: Any, left: Any, right: Any) -> Any:
         return getattr(builder, instruction)(left, right, flags=("contract",))
 
-    @intrinsic
-    def apply(typing: Any, left: Any, right: Any) -> Any:
-        return _lanewise(emit)(left, right)
-
-    def choose(left, right):  # type: ignore[no-untyped-def]  # Numba compares the signatures
-        return (lambda left, right: apply(left, right)) if _vector in (left, right) else None
+    def typer(left: Any, right: Any) -> Any:
+        return _vector if _vector in (left, right) else None
 
     for each in operators:
-        overload(each, jit_options={"forceinline": True})(choose)
+        type_callable(each)(lambda context: typer)
+        for operands in [(_vector, _vector), (_vector, types.Number), (types.Number, _vector)]:
+            lower_builtin(each, *operands)(_generator(emit))
 
 
 _define_arithmetic("fadd", operator.add, operator.iadd)
