@@ -14,6 +14,7 @@ from gpm.basics import validate
 from gpm.basics.arrays import Seed
 from gpm.basics.messages import log
 from gpm.data.design import Design
+from gpm.families.gaussian.checks import check
 from gpm.families.gaussian.draws import Draws, draw_parameters
 from gpm.priors.defaults import default_model_prior, default_prior
 from gpm.priors.g import GPrior, MixturePrior, PointPrior
@@ -24,6 +25,8 @@ from gpm.problem import Figures, Problem
 from gpm.results import layout
 from gpm.results.fingerprint import fingerprint
 from gpm.results.median import median_gamma
+from gpm.results.objections import as_attributes
+from gpm.results.sets import as_variables, find_sets
 from gpm.results.verdict import diagnose
 
 if TYPE_CHECKING:
@@ -238,11 +241,13 @@ class Model:
         cores: int | None = None,
         random_seed: Seed = None,
         progressbar: bool = True,
+        log_verdict: bool = True,
     ) -> xr.DataTree:
         """Enumerate if that takes seconds, and else sample.
 
         Sampling goes on until every inclusion probability has a Monte Carlo error under
-        `target_mcse`, or it has done `budget` times the work of a default `sample`.
+        `target_mcse`, or it has done `budget` times the work of a default `sample`. With
+        `log_verdict`, what `diagnose` says is logged after sampling, and whenever it objects.
         """
         from gpm.enumeration.engine import is_quick
 
@@ -263,9 +268,10 @@ class Model:
 
             log.info("Sampling the models, as there are too many to enumerate in seconds.")
             idata = sample_to_target(partial(self.sample, **shared), target_mcse, budget)
-        diagnosis = diagnose(idata)
-        if diagnosis.engine == "sampling" or not diagnosis.ok:
-            log.log(logging.INFO if diagnosis.ok else logging.WARNING, "%s", diagnosis)
+        if log_verdict:
+            diagnosis = diagnose(idata)
+            if diagnosis.engine == "sampling" or not diagnosis.ok:
+                log.log(logging.INFO if diagnosis.ok else logging.WARNING, "%s", diagnosis)
         return idata
 
     def to_pymc(self) -> "pm.Model":
@@ -283,7 +289,8 @@ class Model:
         trace = Trace(raw, var_name, self.design, self.problem)
         parameters = trace.draw_parameters(np.random.default_rng(random_seed))
         figures, extras = trace.estimates(parameters)
-        return trace.carry_over(self._result(parameters, figures, "sampled", extras))
+        idata = self._result(parameters, figures, "sampled", extras, trace.shifted_design())
+        return trace.carry_over(idata)
 
     def predict(
         self,
@@ -339,8 +346,14 @@ class Model:
         return plain
 
     def _result(
-        self, draws: Draws, figures: Figures, group: str, extras: xr.Dataset
+        self,
+        draws: Draws,
+        figures: Figures,
+        group: str,
+        extras: xr.Dataset,
+        judged: Design | None = None,
     ) -> xr.DataTree:
+        """`judged` is the design to check, where a PyMC model has shifted the response."""
         attrs: dict[str, str | int | float] = {
             "engine": "enumeration" if group == "exact" else "sampling",
             "model": repr(self),
@@ -351,7 +364,11 @@ class Model:
             "dropped_rows": self.design.dropped_rows,
             "fingerprint": fingerprint(self.design),
         }
-        median = median_gamma(self.problem, figures.inclusion, figures.top_gamma)
+        objections = check(judged or self.design, self.problem, draws, figures)
+        attrs |= as_attributes(objections)
+        sets = find_sets(draws.gamma, figures.inclusion, self.problem.statistics)
+        extras = extras.assign(as_variables(sets, self.design.terms.forced))
+        median = median_gamma(self.problem, figures.inclusion, figures.top_gamma, sets)
         return layout.assemble(
             self.design, self.prior_summary, draws, figures, median, group, extras, attrs
         )

@@ -1,6 +1,7 @@
 """Reading what `pm.sample` returned."""
 
 import re
+from dataclasses import replace
 
 import numpy as np
 import xarray as xr
@@ -8,8 +9,9 @@ import xarray as xr
 from gpm.backend.names import Names
 from gpm.basics.arrays import Floats
 from gpm.basics.messages import listed
+from gpm.data.assembly import moments_of
 from gpm.data.design import Design
-from gpm.data.statistics import DEPENDENT
+from gpm.data.statistics import DEPENDENT, project
 from gpm.families.gaussian.draws import Draws, draw_parameters
 from gpm.families.gaussian.offsets import OFFSET, Offsets
 from gpm.problem import Figures, Problem
@@ -80,6 +82,15 @@ class Trace:
         offsets = Offsets(self.design, self.problem)
         values = self.posterior[name].values.reshape(-1, self.design.statistics.n)
         return draw_parameters(offsets.problem, self.gamma, rng, offsets.for_draws(values))
+
+    def shifted_design(self) -> Design | None:
+        """The design less the offset's posterior mean, if there is an offset."""
+        if not self.has_offset or (rows := self.design.rows) is None:
+            return None
+        offset = self.posterior[self.names.offset].values.mean(axis=(0, 1))
+        rows = replace(rows, offset=offset if rows.offset is None else rows.offset + offset)
+        statistics = project(moments_of(rows), self.design.terms)
+        return replace(self.design, rows=rows, statistics=statistics)
 
     def estimates(self, draws: Draws) -> tuple[Figures, xr.Dataset]:
         log_sums = None

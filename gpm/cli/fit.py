@@ -123,13 +123,6 @@ def _new_rows(model: "Model", arguments: argparse.Namespace) -> "pd.DataFrame":
 
 
 def _fit(model: "Model", arguments: argparse.Namespace) -> "xr.DataTree":
-    from gpm.basics.messages import log
-    from gpm.results.verdict import Diagnosis
-
-    def not_the_diagnosis(record: Any) -> bool:
-        """The diagnosis is printed below the table, and once is enough."""
-        return not any(isinstance(value, Diagnosis) for value in record.args)
-
     options = {
         "random_seed": arguments.seed,
         "cores": arguments.cores,
@@ -137,13 +130,11 @@ def _fit(model: "Model", arguments: argparse.Namespace) -> "xr.DataTree":
     }
     if arguments.budget is not None:
         options["budget"] = arguments.budget
-    log.addFilter(not_the_diagnosis)
-    try:
-        # PyMC draws its progress bar on standard output.
-        with redirect_stdout(sys.stderr):
-            return getattr(model, _ENGINES[arguments.engine])(**options)
-    finally:
-        log.removeFilter(not_the_diagnosis)
+    if arguments.engine == "auto":
+        options["log_verdict"] = False  # it is printed below the table
+    # PyMC draws its progress bar on standard output.
+    with redirect_stdout(sys.stderr):
+        return getattr(model, _ENGINES[arguments.engine])(**options)
 
 
 def _write(idata: "xr.DataTree", arguments: argparse.Namespace) -> None:

@@ -6,7 +6,7 @@ from itertools import combinations
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from gpm.results.storage import replacing, writable
+from gpm.basics.files import replacing, writable
 
 if TYPE_CHECKING:
     import pandas as pd

@@ -6,8 +6,8 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
+from gpm.basics.files import replacing
 from gpm.basics.messages import listed
-from gpm.results.storage import replacing
 
 
 @dataclass(frozen=True)

@@ -16,8 +16,8 @@ import numpy as np
 import pandas as pd
 
 from gpm.basics import validate
+from gpm.basics.files import writable
 from gpm.basics.messages import progress
-from gpm.results.storage import writable
 from gpm.studies.journal import Journal
 from gpm.studies.pool import as_finished
 

@@ -9,7 +9,7 @@ from known import CRIME_INCLUSION, DATA
 from results import ENGINES, assert_inclusion, crime, frame, run
 
 import gpm
-from gpm.results.storage import replacing
+from gpm.basics.files import replacing
 
 both = pytest.mark.parametrize("engine", ENGINES)
 

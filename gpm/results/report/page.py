@@ -12,8 +12,8 @@ import matplotlib.style
 import xarray as xr
 from matplotlib.figure import Figure
 
+from gpm.basics.files import replacing
 from gpm.results import plots, tables
-from gpm.results.storage import replacing
 from gpm.results.verdict import diagnose
 
 MOST_TABLE_ROWS = 200

@@ -1,0 +1,154 @@
+"""Whether normal errors of one spread suit the rows. `docs/verdict.md` describes each check."""
+
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from gpm.basics.arrays import Flags, Indicators, Ints
+from gpm.basics.messages import listed
+from gpm.basics.objections import Objection
+from gpm.data.assembly import moments_of
+from gpm.data.design import Design, Rows
+from gpm.data.statistics import project
+from gpm.families.gaussian import noise, suspects
+from gpm.families.gaussian.draws import Draws
+from gpm.families.gaussian.nearby import noise_sd, search
+from gpm.families.gaussian.residuals import Residuals, response_of, sampled_rows
+from gpm.problem import Figures, Problem
+
+_ROUNDING = 1e-11
+"""Residuals this small beside the response are rounding errors, which follow no law."""
+_CHANGE_BY_OUTLIERS = 0.25
+_CHANGE_BY_FAR_ROWS = 0.5
+"""Larger, because a far row may well be right, and then any fit leans on it."""
+_LOWER_SD = 0.85
+_MOST_NAMED_TERMS = 5
+
+
+@dataclass(frozen=True, eq=False)
+class _Without:
+    """What becomes of the answer without some rows."""
+
+    best: Indicators
+    changes: list[str]
+
+
+def check(
+    design: Design, problem: Problem, draws: Draws, figures: Figures
+) -> list[Objection] | None:
+    """The objections to the likelihood, or None if too few rows are at hand to look for any."""
+    if (rows := design.rows) is None:
+        return None
+    sample, best = sampled_rows(len(rows.y)), figures.top_gamma[0]
+    scores = draws.log_weight + draws.log_bayes_factor
+    likeliest = np.unravel_index(scores.argmax(), scores.shape)
+    at = suspects.with_worst_rows(rows, sample, draws.beta[likeliest], draws.intercept[likeliest])
+    fit = Residuals.of(rows, at, _columns(design, best))
+    if fit.freedom < suspects.FREEDOM_PER_OUTLIER:
+        return None
+    if _is_perfect(fit, rows):
+        return []
+    objections, outliers, clean = [], suspects.outliers(fit, rows), fit
+    without = _Without(best, [])
+    if len(outliers):
+        without = _without(design, rows, problem, figures, outliers, _CHANGE_BY_OUTLIERS)
+        clean = Residuals.of(rows, at[~np.isin(at, outliers)], _columns(design, without.best))
+        objections += _outlier_objection(rows, outliers, without.changes)
+        if _is_perfect(clean, rows):
+            return objections
+    # The wrong kind of response explains every other symptom.
+    if impossible := noise.impossible_values(design, rows, clean):
+        return impossible
+    in_model = _columns(design, without.best)
+    far = suspects.far_rows(design, rows, clean, in_model)
+    objections += _far_objection(design, rows, problem, figures, far, outliers, without)
+    spread = noise.unequal_spread(design, rows, clean, sample, outliers, in_model)
+    return objections + (spread or noise.heavy_tails(clean if objections else fit, sample))
+
+
+def _columns(design: Design, gamma: Indicators) -> Flags:
+    """A model's columns among all, the forced ones included."""
+    chosen = design.terms.forced.copy()
+    chosen[~design.terms.forced] = gamma != 0
+    return chosen[design.terms.term_of_column]
+
+
+def _is_perfect(fit: Residuals, rows: Rows) -> bool:
+    weight = 1.0 if rows.weights is None else rows.weights[fit.at].mean()
+    return bool(fit.sd <= _ROUNDING * np.sqrt(weight) * np.abs(rows.y[fit.at]).max())
+
+
+def _without(
+    design: Design, rows: Rows, problem: Problem, figures: Figures, deleted: Ints, least: float
+) -> _Without:
+    """Names the terms whose probability changes by `least` or more."""
+    start, problem = figures.top_gamma[0], replace(problem, statistics=design.statistics)
+    weights = None if rows.weights is None else np.delete(rows.weights, deleted)
+    rest = Rows(np.delete(rows.X, deleted, axis=0), np.delete(response_of(rows), deleted), weights)
+    try:
+        statistics = project(moments_of(rest), design.terms, overwrite=True)
+        after = search(replace(problem, statistics=statistics), start)
+    except ValueError:
+        return _Without(start, ["the model cannot be fitted"])
+    change = np.abs(after.inclusion - figures.inclusion)
+    if change.max() >= least:
+        # The search is rough, so a change counts only if it is one by the search's own measure.
+        change = np.minimum(change, np.abs(after.inclusion - search(problem, start).inclusion))
+    moved = np.argsort(-change, kind="stable")[: np.count_nonzero(change >= least)]
+    changes = [
+        f"{design.terms.candidates[term]!r} goes from {figures.inclusion[term]:.2f} to about "
+        f"{after.inclusion[term]:.1f}"
+        for term in moved[:_MOST_NAMED_TERMS]
+    ]
+    if len(moved) > _MOST_NAMED_TERMS:
+        changes.append(f"{len(moved) - _MOST_NAMED_TERMS:,} more terms change")
+    sd, clean_sd = noise_sd(design.statistics, after.best), noise_sd(statistics, after.best)
+    if clean_sd < _LOWER_SD * sd:
+        changes.append(f"the noise's sd falls from {sd:.3g} to {clean_sd:.3g}")
+    return _Without(after.best, changes)
+
+
+def _outlier_objection(rows: Rows, outliers: Ints, changes: list[str]) -> list[Objection]:
+    if not changes:
+        return []
+    subject, them = _named(rows, outliers)
+    text = (
+        f"{subject} far from the fit. Without {them}, {', '.join(changes)}. Look for errors in "
+        'the data. If there are none, use family="t" (--family t).'
+    )
+    return [Objection("outliers", text)]
+
+
+def _far_objection(
+    design: Design,
+    rows: Rows,
+    problem: Problem,
+    figures: Figures,
+    far: dict[int, int],
+    outliers: Ints,
+    without_outliers: _Without,
+) -> list[Objection]:
+    if not far.keys() - set(outliers):
+        return []
+    deleted = np.union1d(list(far), outliers)
+    without = _without(design, rows, problem, figures, deleted, _CHANGE_BY_FAR_ROWS)
+    said_already = len(outliers) > 0 and np.array_equal(without.best, without_outliers.best)
+    if said_already or not without.changes:
+        return []
+    subject, them = _named(rows, np.setdiff1d(deleted, outliers))
+    columns = listed(design.terms.columns[column] for column in dict.fromkeys(far.values()))
+    others = " and the outliers" if len(outliers) else ""
+    text = (
+        f"{subject} far from the others in {columns}. Without {them}{others}, "
+        f"{', '.join(without.changes)}. Look for errors in the data. If there are none, take the "
+        "log of a skewed column, merge rare levels, or say that the finding rests on these rows."
+    )
+    return [Objection("leverage", text)]
+
+
+def _named(rows: Rows, positions: Ints) -> tuple[str, str]:
+    """The start of a sentence about some rows, by the user's labels, and their pronoun."""
+    positions = np.sort(positions)
+    labels = (positions if rows.labels is None else rows.labels[positions]).tolist()
+    names = ", ".join(repr(label) if isinstance(label, str) else str(label) for label in labels)
+    return (f"Row {names} lies", "it") if len(labels) == 1 else (f"Rows {names} lie", "them")

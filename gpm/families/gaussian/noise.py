@@ -1,0 +1,122 @@
+"""Tests of the noise's shape. Each objects only to a fault that is both significant and large."""
+
+import math
+
+import numpy as np
+from scipy.special import ndtr, ndtri
+
+from gpm.basics.arrays import Flags, Floats, Ints
+from gpm.basics.objections import Objection
+from gpm.data.design import Design, Rows
+from gpm.families.gaussian.residuals import Residuals, root_weights
+
+FEWEST_ROWS = 20
+"""Below this the approximations fail, and the tests would have no power anyway."""
+_LEVEL = 0.004
+"""Of each of four tests: the tails, and the spread along the fit, its columns and the others."""
+_MOST_LEVERAGE = 0.45
+"""Leaves out the levels of two rows, whose residuals are copies of each other."""
+_LEAST_SPREAD_RATIO = 1.5
+_LEAST_EXCESS_KURTOSIS = 1.0
+"""That of Student's t with 10 degrees of freedom."""
+_MOST_BELOW_ZERO = 0.05
+_TELLING_ABSENCE = 7
+"""If so many negative responses are expected, seeing none has a chance of 1 in 1,000."""
+
+
+def impossible_values(design: Design, rows: Rows, fit: Residuals) -> list[Objection]:
+    """A response that is never negative, though the fitted model often is."""
+    y, roots = rows.y[fit.at], root_weights(rows, fit.at)
+    if y.min() < 0 or rows.y.min() < 0:
+        return []
+    share = float(ndtr((fit.values - y * roots) / fit.sd).mean())
+    if share < _MOST_BELOW_ZERO:
+        return []
+    below = f"but normal errors put {share:.0%} of its predictions below zero"
+    if np.isin(y, (0, 1)).all():
+        text = f'{design.response!r} is 0 or 1, {below}. Use family="bernoulli".'
+        return [Objection("binary", text)]
+    if np.all(y == y.round()):
+        text = (
+            f'{design.response!r} looks like a count, {below}. Use family="poisson" or '
+            '"negativebinomial" (--family poisson).'
+        )
+        return [Objection("count", text)]
+    if share * len(y) < _TELLING_ABSENCE:
+        return []
+    advice = 'its log, or use family="gamma" (--family gamma)' if y.min() > 0 else "its square root"
+    return [Objection("positive", f"{design.response!r} is never negative, {below}. Fit {advice}.")]
+
+
+def _studentised(fit: Residuals, sample: Ints) -> tuple[Flags, Floats]:
+    """Rows outside the sample were picked for their residuals, and would bias a test of those."""
+    usable = np.isin(fit.at, sample) & (fit.leverage < _MOST_LEVERAGE)
+    return usable, fit.values[usable] / fit.sd / np.sqrt(1 - fit.leverage[usable])
+
+
+def heavy_tails(fit: Residuals, sample: Ints) -> list[Objection]:
+    """The kurtosis, by the normal approximation of Anscombe and Glynn (1983)."""
+    squares = _studentised(fit, sample)[1] ** 2
+    if (n := len(squares)) < FEWEST_ROWS or not squares.any():
+        return []
+    kurtosis = float(np.mean(squares**2) / squares.mean() ** 2)
+    if kurtosis - 3 < _LEAST_EXCESS_KURTOSIS:
+        return []
+    variance = 24 * n * (n - 2) * (n - 3) / ((n + 1) ** 2 * (n + 3) * (n + 5))
+    standard = (kurtosis - 3 * (n - 1) / (n + 1)) / math.sqrt(variance)
+    skewness = 6 * (n * n - 5 * n + 2) / ((n + 7) * (n + 9))
+    skewness *= math.sqrt(6 * (n + 3) * (n + 5) / (n * (n - 2) * (n - 3)))
+    shape = 6 + 8 / skewness * (2 / skewness + math.sqrt(1 + 4 / skewness**2))
+    root = math.cbrt((1 - 2 / shape) / (1 + standard * math.sqrt(2 / (shape - 4))))
+    if ndtr((root - 1 + 2 / (9 * shape)) / math.sqrt(2 / (9 * shape))) > _LEVEL:
+        return []
+    text = (
+        f"The residuals have heavy tails: their kurtosis is {kurtosis:.1f}, and that of normal "
+        'errors is 3. Use family="t" (--family t), or fit the log of a skewed response.'
+    )
+    return [Objection("heavy tails", text)]
+
+
+def unequal_spread(
+    design: Design, rows: Rows, fit: Residuals, sample: Ints, outliers: Ints, in_model: Flags
+) -> list[Objection]:
+    """Correlates the size of the residuals with the fitted values and with every column.
+
+    Sizes enter as the normal scores of their ranks. So heavy tails do not pass for unequal spread,
+    and the test holds its level for a dummy of a few rows too. The `outliers`, which were left out
+    of the fit, rank highest.
+    """
+    usable, values = _studentised(fit, sample)
+    if len(values) < FEWEST_ROWS:
+        return []
+    at = fit.at[usable]
+    # Without a term, the fitted values would differ by rounding alone.
+    fitted = (rows.y[at] - fit.values[usable] / root_weights(rows, at)) * in_model.any()
+    at = np.append(at, outliers[np.isin(outliers, sample)])
+    n, added = len(at), len(at) - len(values)
+    sizes = np.append(np.abs(values), [np.abs(values).max()] * added)
+    scores = np.empty(n)
+    scores[np.argsort(sizes, kind="stable")] = ndtri((np.arange(n) + 0.5) / n)
+    X = np.column_stack([rows.X[at], np.append(fitted, [fitted.mean()] * added)])
+    X -= X[0].copy()
+    X /= np.abs(X).max(axis=0).clip(min=np.finfo(float).tiny)
+    X -= X.mean(axis=0)
+    lengths = np.sqrt(np.einsum("ij,ij->j", X, X)).clip(min=np.finfo(float).tiny)
+    rivals = np.append(np.where(in_model, in_model.sum(), (~in_model).sum()), 1)
+    z = np.abs(scores @ X) / lengths
+    significant = np.flatnonzero(2 * ndtr(-z) * rivals < _LEVEL)
+    for column in significant[np.argsort(-z[significant])]:
+        high = X[:, column] > 0
+        with np.errstate(divide="ignore"):
+            ratio = sizes[high].mean() / sizes[~high].mean()
+            times = max(ratio, 1 / ratio)
+        if times >= _LEAST_SPREAD_RATIO:
+            is_fit = column == len(in_model)
+            name = "the fitted value" if is_fit else repr(design.terms.columns[column])
+            text = (
+                f"The spread is unequal: the residuals are {times:.2g} times as large where {name} "
+                f"is {'high' if ratio > 1 else 'low'}, which can make or hide a term. Give noisier "
+                "rows less weight (weights=, --weights), or fit the log of a positive response."
+            )
+            return [Objection("unequal spread", text)]
+    return []

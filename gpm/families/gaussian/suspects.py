@@ -1,0 +1,113 @@
+"""Finding the few rows that could drive an answer, also when they mask each other."""
+
+import numpy as np
+from scipy.special import stdtr
+
+from gpm.basics.arrays import Flags, Floats, Ints
+from gpm.data.design import Design, Rows
+from gpm.families.gaussian.residuals import FITTED_EXACTLY, Residuals, response_of, root_weights
+
+MOST_OUTLIERS = 8
+_LEVEL = 0.005
+FREEDOM_PER_OUTLIER = 6
+"""Taking more rows than this allows would make the rest look too good."""
+_FAR_ROWS = 3
+_FAR_IN_SDS = 6
+_MOST_SCANNED_COLUMNS = 10
+_HIDDEN_FROM_T = 3
+
+
+def with_worst_rows(rows: Rows, sample: Ints, beta: Floats, intercept: float) -> Ints:
+    """The sample and, after it, the other rows that lie furthest from a fitted line."""
+    if len(sample) == len(rows.y):
+        return sample
+    gaps = rows.X @ beta
+    gaps -= response_of(rows)
+    gaps += intercept
+    np.abs(gaps, out=gaps)
+    if rows.weights is not None:
+        gaps *= np.sqrt(rows.weights)
+    beyond = np.flatnonzero(gaps > np.quantile(gaps[sample], 0.99))
+    worst = beyond[np.argsort(-gaps[beyond])[:MOST_OUTLIERS]]
+    return np.append(sample, np.setdiff1d(worst, sample))
+
+
+def outliers(fit: Residuals, rows: Rows) -> Ints:
+    """Rosner's (1983) test for many outliers, on a regression's studentised residuals.
+
+    The worst row is deleted again and again. All rows up to the last significant one count, so
+    an outlier is found even if others had inflated the noise when its turn came.
+    """
+    values, leverage = fit.values / fit.sd, fit.leverage.copy()
+    inverse = np.eye(fit.basis.shape[1])
+    y = response_of(rows, fit.at)
+    # The two rows of a level have equal residuals. The odder response breaks the tie.
+    oddness = np.abs(y - np.median(y))
+    preference = 1 + 1e-6 * oddness / oddness.max()
+    deleted, found = [], 0
+    for step in range(min(MOST_OUTLIERS, fit.freedom // FREEDOM_PER_OUTLIER)):
+        gains = np.where(leverage < FITTED_EXACTLY, values**2 / (1 - leverage).clip(min=1e-9), 0)
+        row = int(np.argmax(gains * preference))
+        direction = inverse @ fit.basis[row]
+        pull, room = fit.basis @ direction, 1 - leverage[row]
+        values += pull * (values[row] / room)
+        leverage += pull**2 / room
+        inverse += np.outer(direction, direction / room)
+        deleted.append(row)
+        values[deleted], leverage[deleted] = 0, 1
+        freedom, left = fit.freedom - len(deleted), values @ values
+        t = np.sqrt(gains[row] * freedom / max(left, 1e-30))
+        if 2 * stdtr(freedom, -t) * (len(rows.y) - step) < _LEVEL:
+            found = len(deleted)
+        if left < 1e-26:  # only rounding errors remain
+            break
+    return fit.at[deleted[:found]]
+
+
+def far_rows(design: Design, rows: Rows, fit: Residuals, in_model: Flags) -> dict[int, int]:
+    """Rows that hold most of a column's variation, each with that column.
+
+    Such a row can make a term or hide one, and leave no large residual.
+    """
+    at, found = fit.at, {}
+    for column in _dominated_columns(design, rows, at, in_model):
+        x = rows.X[:, column]
+        gaps = np.abs(x - np.median(x[at]))
+        furthest = np.argpartition(gaps, -_FAR_ROWS)[-_FAR_ROWS:]
+        distances = gaps[furthest]
+        gaps[furthest] = 0
+        far = furthest[distances > _FAR_IN_SDS * np.hypot.reduce(gaps[at]) / np.sqrt(len(at))]
+        if distances.min() > 0 and gaps.max() == distances.min():
+            continue  # a value that more rows share, such as a level of a factor
+        if in_model[column] or _is_hidden(rows, fit, column, far):
+            found |= dict.fromkeys(far.tolist(), int(column))
+    return dict(list(found.items())[:MOST_OUTLIERS])
+
+
+def _dominated_columns(design: Design, rows: Rows, at: Ints, in_model: Flags) -> Ints:
+    """Candidate columns in which the ordinary rows hold under half of the sum of squares."""
+    candidates = np.flatnonzero(~design.terms.forced_columns)
+    if len(at) < _FAR_ROWS * FREEDOM_PER_OUTLIER:
+        return candidates[:0]
+    X, weights = rows.X[at], root_weights(rows, at) ** 2
+    X -= weights @ X / weights.sum()
+    X = X.T[candidates] / design.statistics.column_scales[:, None]
+    squares = X * X * weights
+    bulk = squares.sum(axis=1) - _FAR_ROWS * squares.max(axis=1)
+    doubtful = np.flatnonzero(bulk * len(rows.y) < len(at) / 2)
+    ordinary = np.sort(squares[doubtful])[:, :-_FAR_ROWS].sum(axis=1) * len(rows.y) / len(at)
+    # An excluded dummy hides nothing: without its rows it is constant.
+    values = X[doubtful]
+    ends = (values == values.min(axis=1)[:, None]) | (values == values.max(axis=1)[:, None])
+    kept = (ordinary < 0.5) & (in_model[candidates[doubtful]] | ~ends.all(axis=1))
+    return candidates[doubtful[kept][np.argsort(ordinary[kept])[:_MOST_SCANNED_COLUMNS]]]
+
+
+def _is_hidden(rows: Rows, fit: Residuals, column: int, far: Ints) -> bool:
+    """Whether the column explains the residuals of the other rows."""
+    others = ~np.isin(fit.at, far)
+    at, basis = fit.at[others], fit.basis[others]
+    x = rows.X[at, column]
+    x = (x - x.mean()) * root_weights(rows, at)
+    x -= basis @ (x @ basis)
+    return abs(x @ (fit.values[others] / fit.sd)) > _HIDDEN_FROM_T * np.hypot.reduce(x)

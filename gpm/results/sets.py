@@ -1,0 +1,128 @@
+"""Credible sets: a few correlated terms, of which at least one is in with a stated probability."""
+
+from dataclasses import dataclass
+
+import numpy as np
+import xarray as xr
+
+from gpm.basics.arrays import Flags, Floats, Indicators, Ints
+from gpm.data.statistics import Statistics
+from gpm.results.layout import figures_of
+
+STORED_PROBABILITY = 0.95
+LEAST_CORRELATION = 0.5
+_FEWEST_DRAWS = 100
+_MOST_SEEDS = 200
+_LEAST_SEED = 0.002
+"""So a signal is found if up to 500 terms share it evenly."""
+_RARER_THAN_BY_CHANCE = 4
+
+
+@dataclass(frozen=True, eq=False)
+class CredibleSet:
+    terms: Ints
+    """Positions, the most probable term first."""
+    probability: float
+
+    def hides_a_signal(self, inclusion: Floats) -> bool:
+        """Whether no member reaches one half, because they stand in for each other.
+
+        Enough idle terms also make a set, but miss a draw as often as independent ones would.
+        """
+        own = inclusion[self.terms]
+        by_chance = np.prod(1 - own)
+        return bool(own.max() < 0.5 and (1 - self.probability) * _RARER_THAN_BY_CHANCE < by_chance)
+
+
+def find_sets(
+    gamma: Indicators, inclusion: Floats, statistics: Statistics, prob: float = STORED_PROBABILITY
+) -> list[CredibleSet]:
+    """Disjoint sets of candidate terms, from draws of shape (..., p).
+
+    A set grows from the most probable term left, each time by the term that covers most of the
+    draws still uncovered, among those that are correlated with every member.
+    """
+    draws = gamma.reshape(-1, gamma.shape[-1])
+    order = np.argsort(-inclusion, kind="stable")
+    certain = np.count_nonzero(inclusion >= prob)
+    sets = [CredibleSet(np.array([term]), float(inclusion[term])) for term in order[:certain]]
+    free = order[certain:]
+    if len(draws) < _FEWEST_DRAWS or inclusion[free].sum() < prob:
+        return sets
+    # The least probable terms, which together could add next to nothing, are left out.
+    free = free[np.cumsum(inclusion[free][::-1])[::-1] > (1 - prob) / 100]
+    seeds = free[inclusion[free] >= _LEAST_SEED][:_MOST_SEEDS]
+    near = _correlated(statistics, seeds, free)
+    unused = np.ones(len(free), dtype=bool)
+    for place in np.flatnonzero(near @ inclusion[free] >= prob):
+        pool = free[near[place] & unused]
+        if unused[place] and inclusion[pool].sum() >= prob:
+            found = _grow(draws, inclusion, statistics, pool, seeds[place], prob)
+            if found is not None:
+                sets.append(found)
+                unused &= ~np.isin(free, found.terms)
+    return sets
+
+
+def _grow(
+    draws: Indicators, inclusion: Floats, statistics: Statistics, pool: Ints, seed: int, prob: float
+) -> CredibleSet | None:
+    members, spare = [seed], (1 - prob) * len(draws)
+    uncovered = draws[:, pool][draws[:, seed] == 0] != 0
+    while len(uncovered) > spare:
+        if np.count_nonzero(~uncovered.any(axis=1)) > spare:
+            return None
+        best = np.count_nonzero(uncovered, axis=0).argmax()
+        members.append(pool[best])
+        near = _correlated(statistics, pool[[best]], pool)[0]
+        pool, uncovered = pool[near], uncovered[~uncovered[:, best]][:, near]
+    terms = np.array(sorted(members, key=lambda term: -inclusion[term]))
+    return CredibleSet(terms, 1 - len(uncovered) / len(draws))
+
+
+def _correlated(statistics: Statistics, first: Ints, second: Ints) -> Flags:
+    """For each pair of terms, whether a column of one is correlated with a column of the other."""
+    columns, starts = [], []
+    for terms in first, second:
+        widths = statistics.widths[terms]
+        starts.append(np.cumsum(widths) - widths)
+        shifts = np.repeat(statistics.starts[terms] - starts[-1], widths)
+        columns.append(statistics.columns[shifts + np.arange(widths.sum())])
+    close = np.abs(columns[0] @ columns[1].T) >= LEAST_CORRELATION
+    if close.shape == (len(first), len(second)):
+        return close
+    return np.logical_or.reduceat(np.logical_or.reduceat(close, starts[0]), starts[1], axis=1)
+
+
+def as_variables(sets: list[CredibleSet], forced: Flags) -> dict[str, tuple[str, np.ndarray]]:
+    """For each of all terms, its set's number from 1 and that set's probability, or else zeros."""
+    candidates = np.flatnonzero(~forced)
+    numbers, probabilities = np.zeros(len(forced), dtype=np.int64), np.zeros(len(forced))
+    for number, found in enumerate(sets, start=1):
+        numbers[candidates[found.terms]] = number
+        probabilities[candidates[found.terms]] = found.probability
+    return {"credible_set": ("term", numbers), "set_probability": ("term", probabilities)}
+
+
+def stored_sets(idata: xr.DataTree) -> list[CredibleSet]:
+    """A result's 95% sets, as positions among all terms. Format 1 has none."""
+    figures = figures_of(idata)
+    if "credible_set" not in figures:
+        return []
+    order = np.argsort(-figures["inclusion"].values, kind="stable")
+    numbers, probabilities = (
+        figures["credible_set"].values[order],
+        figures["set_probability"].values,
+    )
+    groups = (order[numbers == number] for number in range(1, numbers.max() + 1))
+    return [CredibleSet(terms, float(probabilities[terms[0]])) for terms in groups]
+
+
+def shared_signals(idata: xr.DataTree) -> list[tuple[list[str], float]]:
+    """The names and the probability of each set that the terms' own probabilities would hide."""
+    inclusion = figures_of(idata)["inclusion"]
+    return [
+        (inclusion["term"].values[found.terms].tolist(), found.probability)
+        for found in stored_sets(idata)
+        if found.hides_a_signal(inclusion.values)
+    ]
