@@ -26,8 +26,8 @@ from gpm.by_tests.submodel import Submodel
 from gpm.data import limits
 from gpm.data.columns import as_frame, refuse_repeated
 from gpm.data.design import Design, Rows
-from gpm.data.sources import source_of
-from gpm.data.syntax import parse, quoted
+from gpm.data.files.sources import source_of
+from gpm.data.formula.syntax import parse, quoted
 
 
 @dataclass(frozen=True)

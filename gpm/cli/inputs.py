@@ -70,7 +70,7 @@ def read_file(path: str | Path, arguments: argparse.Namespace) -> "pd.DataFrame"
 
 def formula_of(arguments: argparse.Namespace) -> str:
     """The formula that --response or --formula, and --exclude, stand for."""
-    from gpm.data.syntax import excluding, quoted
+    from gpm.data.formula.syntax import excluding, quoted
 
     formula = arguments.formula
     if formula is None:

@@ -6,6 +6,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
+import narwhals.stable.v2 as nw
 import numpy as np
 import pandas as pd
 
@@ -21,8 +22,9 @@ _DAY = pd.Timedelta(days=1)
 
 def as_frame(data: Any) -> pd.DataFrame:
     """A pandas frame with text for column names. The values may be shared with `data`."""
-    if hasattr(data, "to_pandas"):
-        data = data.to_pandas()
+    foreign = None if isinstance(data, pd.DataFrame) else nw.from_native(data, pass_through=True)
+    if isinstance(foreign, nw.DataFrame):
+        data = foreign.to_pandas()
     elif isinstance(data, Mapping):
         lengths = {len(values): name for name, values in data.items() if np.ndim(values)}
         if len(lengths) > 1:
@@ -31,7 +33,7 @@ def as_frame(data: Any) -> pd.DataFrame:
         data = pd.DataFrame(data, index=None if lengths else [0])
     elif isinstance(data, pd.Series):
         data = data.to_frame().T.infer_objects()
-    elif hasattr(data, "compute") or hasattr(data, "collect"):
+    elif isinstance(foreign, nw.LazyFrame):
         raise ValueError("expected a data frame in memory: call .compute() or .collect() first")
     if not isinstance(data, pd.DataFrame):
         raise ValueError(f"expected a data frame or a dict of columns; got a {type(data).__name__}")

@@ -13,7 +13,7 @@ from gpm.data.terms import Terms
 if TYPE_CHECKING:
     import pandas as pd
 
-    from gpm.data.centring import ColumnMap
+    from gpm.data.formula.centring import ColumnMap
 
 
 @dataclass(frozen=True, eq=False)

@@ -7,13 +7,15 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
+from narwhals.dependencies import is_into_dataframe
+from scipy.sparse import issparse
 
 from gpm.basics.arrays import Floats
 from gpm.data import assembly, limits
 from gpm.data.columns import Columns, as_frame, refuse_infinite, refuse_repeated
 from gpm.data.design import Design, Rows
-from gpm.data.factors import Labels, codes_of
-from gpm.data.roles import Outcomes, outcomes_of, two_labels, zeros_and_ones
+from gpm.data.formula.factors import Labels, codes_of
+from gpm.data.formula.roles import Outcomes, outcomes_of, two_labels, zeros_and_ones
 from gpm.data.terms import Terms, column_names
 
 
@@ -95,17 +97,17 @@ def _response(name: str, targets: Columns, plain: bool) -> tuple[Floats, Outcome
 
 
 def _is_named(X: Any) -> bool:
-    return hasattr(X, "columns") or isinstance(X, dict)
+    return isinstance(X, dict) or is_into_dataframe(X)
 
 
 def _as_table(X: Any) -> pd.DataFrame:
     """A frame over the same memory. A vector is one column."""
     if not _is_named(X):
-        X = X if hasattr(X, "shape") else np.asarray(X)
+        X = X if issparse(X) else np.asanyarray(X)
         if len(X.shape) not in (1, 2):
             raise ValueError(f"X must be a matrix of rows × columns; got shape {X.shape}")
         limits.refuse_oversized(X.shape[0], math.prod(X.shape[1:]))
-        return pd.DataFrame(X.toarray() if hasattr(X, "toarray") else np.asanyarray(X), copy=False)
+        return pd.DataFrame(X.toarray() if issparse(X) else X, copy=False)
     frame = as_frame(X)
     limits.refuse_oversized(*frame.shape)
     return frame

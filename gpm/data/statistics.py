@@ -102,6 +102,12 @@ class Moments:
         root = np.ascontiguousarray(np.linalg.qr(self.root.T, mode="r").T)
         return Moments(self.n, self.total_weight, self.log_weights, self.means, root)
 
+    def regression(self, targets: Ints, sources: Ints) -> Floats:
+        """For each target column, its intercept and then its slopes on the source columns."""
+        columns, lengths = unit_rows(self.root[sources])
+        slopes = np.linalg.lstsq(columns.T, self.root[targets].T, DEPENDENT)[0] / lengths[:, None]
+        return np.vstack([self.means[targets] - self.means[sources] @ slopes, slopes])
+
     def merged(self, other: "Moments") -> "Moments":
         """The compressed moments of both sets of rows together."""
         total = self.total_weight + other.total_weight
@@ -154,6 +160,13 @@ def lengths_of(rows: Floats) -> Floats:
     extreme = ~((lengths > 1e-140) & (lengths < 1e140))
     lengths[extreme] = np.hypot.reduce(rows[extreme], axis=1)
     return lengths
+
+
+def unit_rows(rows: Floats) -> tuple[Floats, Floats]:
+    """The rows with length 1, and what each was divided by. A row of zeros stays."""
+    lengths = lengths_of(rows)
+    lengths[lengths == 0] = 1
+    return rows / lengths[:, None], lengths
 
 
 def _refuse_dependent_forced(triangle: Floats, terms: Terms) -> None:

@@ -40,6 +40,10 @@ class Terms:
     def candidate_columns(self) -> tuple[str, ...]:
         return tuple(self.columns[column] for column in np.flatnonzero(~self.forced_columns))
 
+    def columns_of(self, terms: Sequence[int]) -> Ints:
+        bounds = np.searchsorted(self.term_of_column, np.add.outer(terms, [0, 1]))
+        return np.concatenate([np.arange(start, stop) for start, stop in bounds])
+
     def ancestors(self, term: int) -> list[int]:
         """Its parents, their parents and so on, in design order."""
         parents = self.parents[term]

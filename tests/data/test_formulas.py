@@ -12,7 +12,7 @@ from hypothesis import strategies as st
 from numpy.testing import assert_allclose, assert_array_equal
 
 from gpm.data.formula import from_formula
-from gpm.data.syntax import excluding, quoted
+from gpm.data.formula.syntax import excluding, quoted
 
 N = 90
 

@@ -7,7 +7,7 @@ import pytest
 from numpy.testing import assert_allclose
 
 import gpm
-from gpm.data import sources
+from gpm.data.files import sources
 from gpm.data.formula import from_formula
 
 N = 600

@@ -10,53 +10,39 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
-from scipy.linalg import orth, pinv, qr
+from scipy.linalg import orth, qr
 
 from gpm.basics.arrays import Flags, Floats, Ints
-from gpm.data.statistics import DEPENDENT, NEGLIGIBLE, Moments, lengths_of
+from gpm.data.statistics import NEGLIGIBLE, Moments, unit_rows
 from gpm.data.terms import Terms
 
 
 @dataclass(frozen=True, eq=False)
 class Alias:
-    """In the training rows, X[:, dropped] = intercepts + X[:, sources] @ slopes."""
+    """In the training rows, X[:, dropped] = fit[0] + X[:, sources] @ fit[1:]."""
 
     term: str
     dropped: Ints
     sources: Ints
-    intercepts: Floats
-    slopes: Floats
+    fit: Floats
     scales: Floats
-    """The sizes of the numbers that cancel in `intercepts`, for judging rounding errors."""
+    """The sizes of the numbers that cancel in the intercepts, for judging rounding errors."""
 
     def broken(self, X: Floats) -> Flags:
         """The rows in which that does not hold."""
-        sources = X[:, self.sources]
-        gaps = X[:, self.dropped] - self.intercepts - sources @ self.slopes
-        sizes = self.scales + np.abs(sources) @ np.abs(self.slopes)
+        gaps = X[:, self.dropped] - self.fit[0] - X[:, self.sources] @ self.fit[1:]
+        sizes = self.scales + np.abs(X[:, self.sources]) @ np.abs(self.fit[1:])
         return (np.abs(gaps) > NEGLIGIBLE * sizes).any(axis=1)
 
 
-def find_aliases(
-    moments: Moments, terms: Terms, interactions: Sequence[int], strong_heredity: bool
-) -> list[Alias]:
-    starts = np.append(0, np.cumsum(terms.widths))
-    found = []
-    for term in interactions:
-        if terms.widths[term] > 1:
-            owners = [*(terms.ancestors(term) if strong_heredity else ()), term]
-            places = np.concatenate([np.arange(starts[one], starts[one + 1]) for one in owners])
-            found.append(_alias(terms.names[term], moments, places, int(terms.widths[term])))
-    return [alias for alias in found if alias is not None]
-
-
-def _alias(term: str, moments: Moments, places: Ints, width: int) -> Alias | None:
-    """The term has the last `width` of `places`. One that adds nothing at all is left whole."""
-    lengths = lengths_of(moments.root[places])
-    varying, drop = lengths > 0, np.arange(len(places)) >= len(places) - width
-    lengths[~varying] = 1
-    columns = moments.root[places].T / lengths
-    candidates = np.flatnonzero(drop & varying)
+def alias_of(term: int, terms: Terms, moments: Moments, strong_heredity: bool) -> Alias | None:
+    """None if the term needs all of its columns. One that adds nothing at all is left whole."""
+    if (width := terms.widths[term]) == 1:
+        return None
+    places = terms.columns_of([*(terms.ancestors(term) if strong_heredity else ()), term])
+    columns = unit_rows(moments.root[places])[0].T
+    drop = terms.term_of_column[places] == term
+    candidates = np.flatnonzero(drop & columns.any(axis=0))
     basis, own = orth(columns[:, ~drop], NEGLIGIBLE), columns[:, candidates]
     # The slope settles ties for the earlier column, where rounding would settle them by chance.
     own = (own - basis @ (basis.T @ own)) * np.linspace(1, 0.99, len(candidates))
@@ -65,12 +51,10 @@ def _alias(term: str, moments: Moments, places: Ints, width: int) -> Alias | Non
     if rank in (0, width):
         return None
     drop[candidates[order[:rank]]] = False
-    slopes = pinv(columns[:, ~drop], rtol=DEPENDENT) @ columns[:, drop]
-    slopes *= lengths[drop] / lengths[~drop, None]
     sources, dropped = places[~drop], places[drop]
-    intercepts = moments.means[dropped] - moments.means[sources] @ slopes
-    scales = np.abs(moments.means[dropped]) + np.abs(moments.means[sources]) @ np.abs(slopes)
-    return Alias(term, dropped, sources, intercepts, slopes, scales)
+    fit = moments.regression(dropped, sources)
+    scales = np.abs(moments.means[dropped]) + np.abs(moments.means[sources]) @ np.abs(fit[1:])
+    return Alias(terms.names[term], dropped, sources, fit, scales)
 
 
 def without_columns(moments: Moments, terms: Terms, dropped: Ints) -> tuple[Moments, Terms]:

@@ -1,47 +1,48 @@
 """Data that is read a batch of rows at a time."""
 
 import os
-import sys
+from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterator, Sequence
 from functools import reduce
 from pathlib import Path
-from typing import Any, Protocol
+from typing import Any
 
 import pandas as pd
+from narwhals.dependencies import is_dask_dataframe
+
+type Summarize[T] = Callable[[pd.DataFrame], T]
+type Merge[T] = Callable[[T, T], T]
 
 _BATCH_CELLS = 2_000_000
 _READ_BUFFER_BYTES = 1 << 16
 
 
-class Source(Protocol):
+class Source(ABC):
     columns: list[str]
 
+    @abstractmethod
     def batches(self, columns: Sequence[str], width: int) -> Iterator[pd.DataFrame]:
         """The rows in order. `width` is the number of columns that each row will become."""
 
     def fold[T](
-        self,
-        columns: Sequence[str],
-        width: int,
-        summarize: Callable[[pd.DataFrame], T],
-        merge: Callable[[T, T], T],
+        self, columns: Sequence[str], width: int, summarize: Summarize[T], merge: Merge[T]
     ) -> T:
         """Summarize each batch, and merge the summaries."""
+        return reduce(merge, map(summarize, self.batches(columns, width)))
 
 
 def source_of(data: Any) -> Source | None:
     """The source that `data` stands for, or None if it is in memory."""
     if isinstance(data, str | os.PathLike):
         return ParquetSource(Path(data).expanduser())
-    dask = sys.modules.get("dask.dataframe")
-    return DaskSource(data) if dask and isinstance(data, dask.DataFrame) else None
+    return DaskSource(data) if is_dask_dataframe(data) else None
 
 
 def _batch_rows(width: int) -> int:
     return max(_BATCH_CELLS // width, 1)
 
 
-class ParquetSource:
+class ParquetSource(Source):
     """A Parquet file, or a folder of them. Folders named key=value add a column."""
 
     def __init__(self, path: Path) -> None:
@@ -84,17 +85,8 @@ class ParquetSource:
                         frame[name] = value
                     yield frame
 
-    def fold[T](
-        self,
-        columns: Sequence[str],
-        width: int,
-        summarize: Callable[[pd.DataFrame], T],
-        merge: Callable[[T, T], T],
-    ) -> T:
-        return reduce(merge, map(summarize, self.batches(columns, width)))
 
-
-class DaskSource:
+class DaskSource(Source):
     """A Dask data frame, summarized where its partitions are, by the scheduler in use."""
 
     def __init__(self, frame: Any) -> None:
@@ -110,11 +102,7 @@ class DaskSource:
             yield from _slices(partition.compute(), width)
 
     def fold[T](
-        self,
-        columns: Sequence[str],
-        width: int,
-        summarize: Callable[[pd.DataFrame], T],
-        merge: Callable[[T, T], T],
+        self, columns: Sequence[str], width: int, summarize: Summarize[T], merge: Merge[T]
     ) -> T:
         from dask import delayed
 

@@ -6,16 +6,17 @@ from typing import Any
 
 import pandas as pd
 
-from gpm.data import factors, limits
-from gpm.data.binding import Binding, RowSums
+from gpm.data import limits
 from gpm.data.columns import Columns, as_frame
 from gpm.data.design import Design
-from gpm.data.factors import Labels
-from gpm.data.layout import Layout, arrange, learn
-from gpm.data.roles import Roles
-from gpm.data.sources import Source
-from gpm.data.syntax import inputs_of, parse
-from gpm.data.variables import Variable
+from gpm.data.files.sources import Source
+from gpm.data.formula import factors
+from gpm.data.formula.binding import Binding, RowSums
+from gpm.data.formula.factors import Labels
+from gpm.data.formula.layout import Layout, arrange, learn
+from gpm.data.formula.roles import Roles
+from gpm.data.formula.syntax import inputs_of, parse
+from gpm.data.formula.variables import Variable
 
 type Summary = tuple[RowSums | None, int]
 """The sums of the complete rows, if there are any, and the number of other rows."""
@@ -36,7 +37,7 @@ def from_source(
         raise ValueError("for streamed data, weights must be the name of a column")
     reserved = [] if weights is None else [weights]
     parsed = parse(formula, source.columns, reserved)
-    _refuse_wide(len(parsed.terms))
+    limits.refuse_over(limits.MOST_STREAMED_COLUMNS, len(parsed.terms), "streamed columns")
     if parsed.trials or parsed.event or parsed.group:
         part = f"(1|{parsed.group.name})" if parsed.group else parsed.name
         raise ValueError(f"{part} needs the rows in memory, so the data cannot be streamed")
@@ -44,14 +45,12 @@ def from_source(
     names = [*inputs_of(variables), *reserved]
     sample = _first_rows(source, names, drop_missing)
     _refuse_whole_data_transforms(variables, sample)
-    counts = _count_levels(
-        source, [parsed.response, *parsed.predictors], sample, names if drop_missing else None
-    )
+    counts = _count_levels(source, variables, sample, names if drop_missing else None)
     roles = Roles.learn(parsed, sample, counts.get(parsed.response))
     parts = {one: learn(one, sample, counts.get(one)) for one in parsed.predictors}
     layout = Layout(arrange(parsed.terms, parts, heredity == "strong"), sample.times)
     width = int(layout.widths.sum())
-    _refuse_wide(width)
+    limits.refuse_over(limits.MOST_STREAMED_COLUMNS, width, "streamed columns")
     binding = Binding(roles, layout, always, heredity)
 
     def summarize(batch: pd.DataFrame) -> Summary:
@@ -65,10 +64,6 @@ def from_source(
     sums, dropped = source.fold(names, len(names) + width, summarize, _merge_summaries)
     assert sums is not None
     return binding.design(sums, None, dropped, normal)
-
-
-def _refuse_wide(width: int) -> None:
-    limits.refuse_over(limits.MOST_STREAMED_COLUMNS, width, "streamed columns")
 
 
 def _complete(batch: pd.DataFrame, names: Sequence[str], drop_missing: bool) -> Columns:

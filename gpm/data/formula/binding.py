@@ -11,14 +11,14 @@ import numpy as np
 from gpm.basics.arrays import Floats, Ints
 from gpm.basics.messages import listed, log
 from gpm.data import assembly
-from gpm.data.aliases import encode_estimable, find_aliases, without_columns
-from gpm.data.centring import Margins, centring_of, margins_of
 from gpm.data.columns import Columns
 from gpm.data.design import Centring, Design, Rows
-from gpm.data.layout import Layout
-from gpm.data.roles import Roles, outcomes_of, zeros_and_ones
+from gpm.data.formula.aliases import alias_of, encode_estimable, without_columns
+from gpm.data.formula.centring import Margins, centring_of, margins_of
+from gpm.data.formula.layout import Layout
+from gpm.data.formula.roles import Roles, outcomes_of, zeros_and_ones
+from gpm.data.formula.syntax import Formula, Term, name_of
 from gpm.data.statistics import Moments, project
-from gpm.data.syntax import Formula, Term, name_of
 from gpm.data.terms import Terms, column_names, distinct_names
 
 
@@ -54,12 +54,15 @@ class Binding:
 
     def design(self, sums: RowSums, rows: Rows | None, dropped: int, normal: bool | None) -> Design:
         """Drop the columns of empty cells, centre the interactions, and check the result."""
-        formula, terms, moments = self.roles.formula, self.terms, sums.moments
+        roles, formula, terms, moments = self.roles, self.roles.formula, self.terms, sums.moments
         encode: Callable[[Any], Floats] = self.layout.encode
         assembly.refuse_overflow(moments)
-        interactions = [place for place, term in enumerate(formula.terms) if len(term) > 1]
+        interactions = (place for place, term in enumerate(formula.terms) if len(term) > 1)
         kept = np.ones(len(terms.columns), dtype=bool)
-        if aliases := find_aliases(moments, terms, interactions, self.strong):
+        aliases = [
+            *filter(None, (alias_of(at, terms, moments, self.strong) for at in interactions))
+        ]
+        if aliases:
             idle = np.concatenate([alias.dropped for alias in aliases])
             log.info(
                 "Dropped %s: the data has too few rows at some combinations of levels.",
@@ -76,25 +79,14 @@ class Binding:
             moments, encode = centre.moments(moments), partial(centre.after, encode)
             rows = rows and replace(rows, X=centre.apply(rows.X))
         plain = not (formula.trials or formula.event)
-        outcomes = outcomes_of(self.roles.labels, sums.zeros_and_ones, moments.n) if plain else None
-        offset_name = " + ".join(offset.name for offset in formula.offsets) or None
+        outcomes = outcomes_of(roles.labels, sums.zeros_and_ones, moments.n) if plain else None
+        offset = " + ".join(offset.name for offset in formula.offsets) or None
         if normal is None:
             normal = plain and not outcomes
-        response = f"{formula.name} - offset({offset_name})" if offset_name else formula.name
+        response = f"{formula.name} - offset({offset})" if offset else formula.name
         statistics = assembly.checked_statistics(response, terms, moments, normal)
-        return Design(
-            formula.name,
-            terms,
-            statistics,
-            rows,
-            encode,
-            dropped,
-            outcomes,
-            offset_name,
-            self.roles.grouping,
-            self.roles.extras,
-            centring,
-        )
+        design = Design(formula.name, terms, statistics, rows, encode, dropped, outcomes, offset)
+        return replace(design, grouping=roles.grouping, extras=roles.extras, centring=centring)
 
 
 def _terms(formula: Formula, layout: Layout, always: Sequence[str], heredity: str) -> Terms:
@@ -123,4 +115,4 @@ def _parents(terms: Sequence[Term]) -> tuple[tuple[int, ...], ...]:
         largest = (part for part in inside if not any(part < other for other in inside))
         return tuple(sorted(number[part] for part in largest))
 
-    return tuple(parents(term) if len(term) > 1 else () for term in terms)
+    return tuple(map(parents, terms))

@@ -10,13 +10,14 @@ import pandas as pd
 
 from gpm.basics.arrays import Floats, Ints
 from gpm.basics.messages import listed
-from gpm.data import factors, limits
-from gpm.data.columns import Columns, as_frame, numeric, refuse_infinite
+from gpm.data import limits
+from gpm.data.columns import Columns, as_frame, refuse_infinite
 from gpm.data.design import Extras, Grouping, Rows
-from gpm.data.factors import Labels
-from gpm.data.layout import Layout, Measure
-from gpm.data.syntax import Formula
-from gpm.data.variables import State, Variable
+from gpm.data.formula import factors
+from gpm.data.formula.factors import Labels
+from gpm.data.formula.layout import Layout, Measure, unrepeatable
+from gpm.data.formula.syntax import Formula
+from gpm.data.formula.variables import State, Variable
 
 type Outcomes = tuple[str, str]
 ZERO_AND_ONE = ("0", "1")
@@ -63,7 +64,7 @@ class Roles:
             offset=self.offsets.matrix(columns).sum(axis=1) if self.offsets else None,
             trials=self.trials.matrix(columns).sum(axis=1) if self.trials else None,
             event=_event(formula, columns),
-            groups=self._groups(columns) if self.grouping else None,
+            groups=_groups(formula.group, self.grouping, columns),
             labels=columns.rows,
         )
 
@@ -79,13 +80,8 @@ class Roles:
             columns = Columns.of(frame, group.inputs)
             extras["groups"] = np.full(len(columns), np.nan)
             if (complete := ~columns.incomplete()).any():
-                extras["groups"][complete] = self._groups(columns.where(complete))
+                extras["groups"][complete] = _groups(group, self.grouping, columns.where(complete))
         return extras
-
-    def _groups(self, columns: Columns) -> Ints:
-        assert self.formula.group
-        assert self.grouping
-        return factors.places_of(self.formula.group.labels(columns, {}), self.grouping.levels)
 
 
 def two_labels(name: str, labels: Labels, counts: Counter[Any], rows: pd.Index) -> Outcomes:
@@ -113,9 +109,7 @@ def outcomes_of(labels: Outcomes | None, zeros_and_ones: Ints, n: int) -> Outcom
 
 def _numbers(variable: Variable, columns: Columns, state: State) -> Floats:
     """A new vector of finite numbers. Booleans count as 0 and 1."""
-    values = variable.evaluate(columns, state)
-    if isinstance(values, Labels):
-        values = numeric(values.values, variable.name, columns.rows)[:, None]
+    values = variable.numbers(columns, state)
     if values.shape[1] != 1:
         raise ValueError(f"{variable.name!r} must be one column; it has {values.shape[1]}")
     refuse_infinite(values, [variable.name], columns.rows)
@@ -127,10 +121,7 @@ def _summands(variables: Sequence[Variable], sample: Columns) -> Layout:
     measures = [Measure(variable, {}, [variable.name]) for variable in variables]
     for measure in measures:
         _numbers(measure.variable, sample, measure.state)
-    unrepeatable = [
-        one.variable.name for one in measures if not one.variable.is_rowwise(sample, one.state)
-    ]
-    return Layout([[(measure,)] for measure in measures], sample.times, unrepeatable)
+    return Layout([[(one,)] for one in measures], sample.times, unrepeatable(measures, sample))
 
 
 def _event(formula: Formula, columns: Columns) -> Floats | None:
@@ -145,6 +136,10 @@ def _event(formula: Formula, columns: Columns) -> Floats | None:
             f"event, as in Surv({time}, {status} == {factors.literal(levels[-1])})"
         )
     return _numbers(event, columns, {})
+
+
+def _groups(group: Variable | None, grouping: Grouping | None, columns: Columns) -> Ints | None:
+    return group and grouping and factors.places_of(group.labels(columns, {}), grouping.levels)
 
 
 def _grouping(variable: Variable, sample: Columns) -> Grouping:

@@ -2,8 +2,8 @@
 
 import math
 from collections import Counter
-from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass, replace
 from functools import cached_property, reduce
 from itertools import combinations, product
 from typing import Any
@@ -12,11 +12,12 @@ import numpy as np
 
 from gpm.basics.arrays import Floats, Ints
 from gpm.basics.messages import listed
-from gpm.data import factors, limits
-from gpm.data.columns import Columns, as_frame, numeric, refuse_infinite
-from gpm.data.factors import Labels
-from gpm.data.syntax import Term, inputs_of
-from gpm.data.variables import State, Variable
+from gpm.data import limits
+from gpm.data.columns import Columns, as_frame, refuse_infinite
+from gpm.data.formula import factors
+from gpm.data.formula.factors import Labels
+from gpm.data.formula.syntax import Term, inputs_of
+from gpm.data.formula.variables import State, Variable
 
 
 @dataclass(frozen=True, eq=False)
@@ -28,12 +29,7 @@ class Measure:
     names: Sequence[str]
 
     def matrix(self, columns: Columns) -> Floats:
-        if self.variable.code is None:
-            return columns.numbers(self.variable.inputs)
-        values = self.variable.evaluate(columns, self.state)
-        if isinstance(values, Labels):
-            return numeric(values.values, self.variable.name, columns.rows)[:, None]
-        return values[:, -len(self.names) :]
+        return self.variable.numbers(columns, self.state)[:, -len(self.names) :]
 
 
 @dataclass(frozen=True, eq=False)
@@ -54,12 +50,11 @@ class Factor:
 
     def centred(self) -> "Factor":
         """Contrasts that sum to zero. Their span does not depend on the reference level."""
-        coding = self.coding - self.coding.mean(axis=0)
-        return Factor(self.variable, self.state, self.names, self.levels, coding)
+        return replace(self, coding=self.coding - self.coding.mean(axis=0))
 
     def indicators(self) -> "Factor":
         names = [f"{self.variable.name}[{level}]" for level in self.levels]
-        return Factor(self.variable, self.state, names, self.levels, np.eye(len(names)))
+        return replace(self, names=names, coding=np.eye(len(names)))
 
 
 type Part = Measure | Factor
@@ -155,6 +150,10 @@ class Layout:
         return X
 
 
+def unrepeatable(parts: Iterable[Part], columns: Columns) -> list[str]:
+    return [one.variable.name for one in parts if not one.variable.is_rowwise(columns, one.state)]
+
+
 def _width(parts: Product) -> int:
     return math.prod(len(part.names) for part in parts)
 
@@ -172,7 +171,7 @@ def arrange(
     It gets the effects that no earlier term has. Its contrasts sum to zero, unless heredity puts
     all of its lower effects into every model that holds it.
     """
-    written = {frozenset(term) for term in [(), *terms]}
+    written = {frozenset(term) for term in [Term(), *terms]}
     spanned: set[frozenset[Variable]] = {frozenset()}
     arranged: list[list[Product]] = []
     for term in terms:

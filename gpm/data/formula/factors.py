@@ -40,8 +40,7 @@ class Labels:
     @cached_property
     def counts(self) -> Counter[Any]:
         """How often each level occurs. A categorical column's levels are in its own order."""
-        counts = self.values.value_counts(sort=False)
-        return Counter(dict(zip(counts.index.tolist(), counts.tolist(), strict=True)))
+        return Counter(dict(self.values.value_counts(sort=False).items()))
 
 
 def refuse_numbers_as_text(name: str, labels: Labels, rows: pd.Index) -> None:
@@ -74,11 +73,10 @@ def levels_of(name: str, labels: Labels, counts: Counter[Any]) -> list[Any]:
     if len(levels) > 2 and (
         len(levels) == rows or (len(levels) > rows / 2 and not labels.declared)
     ):
+        escape = f", or write C({name}) if it is a factor" if len(levels) < rows else ""
         raise ValueError(
             f"{name!r} has {len(levels):,} different values in {rows:,} rows, like an identifier. "
-            f"Exclude it ('y ~ . - {name}', or --exclude)"
-            + f", or write C({name}) if it is a factor"
-            * (len(levels) < rows)
+            f"Exclude it ('y ~ . - {name}', or --exclude){escape}"
         )
     refuse_many_levels(name, counts)
     return in_order(labels, counts)

@@ -17,7 +17,7 @@ from gpm.basics import validate
 from gpm.basics.messages import listed
 from gpm.data import limits
 from gpm.data.columns import refuse_repeated
-from gpm.data.sources import ParquetSource
+from gpm.data.files.sources import ParquetSource
 
 MOST_BYTES = 2_000_000_000
 MISSING = ("NA", "N/A", "n/a", "#N/A", "NaN", "nan", "NULL", "null")

@@ -20,8 +20,8 @@ from formulaic.utils.stateful_transforms import stateful_eval, stateful_transfor
 from gpm.basics.arrays import Floats
 from gpm.basics.messages import listed
 from gpm.data import limits
-from gpm.data.columns import Columns, as_numbers
-from gpm.data.factors import Labels, refuse_numbers_as_text
+from gpm.data.columns import Columns, as_numbers, numeric
+from gpm.data.formula.factors import Labels, refuse_numbers_as_text
 
 type State = dict[str, Any]
 """What transforms such as `scale` have learned from the training data."""
@@ -69,6 +69,14 @@ class Variable:
         if (numbers := as_numbers(values, self.name)) is not None:
             return numbers[:, None]
         return Labels(values, declared=values.dtype == "category")
+
+    def numbers(self, columns: Columns, state: State) -> Floats:
+        """The values, which must be numbers, as a matrix. Booleans count as 0 and 1."""
+        if self.code is None:
+            return columns.numbers(self.inputs)
+        if isinstance(values := self.evaluate(columns, state), Labels):
+            return numeric(values.values, self.name, columns.rows)[:, None]
+        return values
 
     def labels(self, columns: Columns, state: State) -> pd.Series:
         """The values as those of a factor, even if they are numbers."""

@@ -1,7 +1,6 @@
 """From a formula's text to its response and terms. Nothing is evaluated here."""
 
-from collections.abc import Collection, Iterable, Iterator
-from contextlib import contextmanager
+from collections.abc import Collection, Iterable
 from dataclasses import dataclass
 from itertools import product
 from typing import Any
@@ -9,11 +8,11 @@ from typing import Any
 from formulaic.errors import FormulaicError
 from formulaic.parser import DefaultOperatorResolver
 from formulaic.parser.algos import tokenize, tokens_to_ast
-from formulaic.parser.types import Operator, Token
+from formulaic.parser.types import Operator, OrderedSet, Token
 
 from gpm.data import limits
-from gpm.data.factors import quoted
-from gpm.data.variables import (
+from gpm.data.formula.factors import quoted
+from gpm.data.formula.variables import (
     Variable,
     arguments_of,
     called,
@@ -22,9 +21,6 @@ from gpm.data.variables import (
     unescaped,
 )
 
-type Term = tuple[Variable, ...]
-type TermSet = dict[frozenset[Variable], Term]
-"""Terms in the order written, keyed so that a:b and b:a are one."""
 type Step = tuple[str, Any]
 """A sign in a sum, and the node that follows it."""
 
@@ -33,6 +29,21 @@ _ONE_GROUPING = (
     "the operator '|' makes one random intercept, added to the terms as in y ~ x + (1|site). "
     "Random slopes, and nested or crossed groups, are not supported"
 )
+
+
+class Term(tuple[Variable, ...]):
+    """Variables in the order written, though a:b and b:a are one term. The intercept has none."""
+
+    def __hash__(self) -> int:
+        return hash(frozenset(self))
+
+    def __eq__(self, other: Any) -> bool:
+        return frozenset(self) == frozenset(other)
+
+    def __mul__(self, other: Any) -> "Term":
+        term = Term(dict.fromkeys(self + other))
+        limits.refuse_over(limits.MOST_ORDER, len(term), "variables in one interaction")
+        return term
 
 
 @dataclass(frozen=True, eq=False)
@@ -69,7 +80,7 @@ def name_of(term: Term) -> str:
 
 def parse(text: str, columns: Iterable[str], reserved: Collection[str] = ()) -> Formula:
     """Read `text`. Its "." stands for the columns that have no other role and aren't `reserved`."""
-    tree = _tree(text)
+    _, tree = _read(text)
     if _symbol(tree) != "~" or len(tree.args) != 2:
         raise ValueError(f"a formula has the form 'response ~ terms'; got {text!r}")
     left, right = tree.args
@@ -85,7 +96,7 @@ def parse(text: str, columns: Iterable[str], reserved: Collection[str] = ()) -> 
     rest = [name for name in available if name not in taken]
     expander = _Expander(available, rest)
     try:
-        terms = sorted(filter(None, expander.total(steps).values()), key=len)
+        terms = sorted(filter(None, expander.total(steps)), key=len)
     except RecursionError:
         raise ValueError("the formula is nested too deeply") from None
     if not terms:
@@ -147,8 +158,8 @@ def _function(node: Any) -> str | None:
 
 def excluding(text: str, names: Iterable[str]) -> str:
     """The formula `text`, with the columns `names` taken out of its "."."""
-    with _reading(text):
-        dots = [token.source_start or 0 for token in tokenize(text) if _is_dot(token)]
+    operators = (token for token in _read(text)[0] if token.kind is Token.Kind.OPERATOR)
+    dots = [token.source_start or 0 for token in operators if token.token == "."]
     if not dots:
         raise ValueError(f"columns are excluded from '.', and the formula {text!r} has none")
     rest = " - ".join([".", *map(quoted, names)])
@@ -157,14 +168,20 @@ def excluding(text: str, names: Iterable[str]) -> str:
     return text
 
 
-def _tree(text: str) -> Any:
+def _read(text: str) -> tuple[list[Token], Any]:
+    """Formulaic's tokens, and its tree of them."""
     if not isinstance(text, str):
         raise ValueError(f"formula must be text, such as 'y ~ .'; got a {type(text).__name__}")
-    with _reading(text):
+    try:
         tokens = list(tokenize(text))
-        for token in filter(_is_dot, tokens):
-            token.kind = Token.Kind.OPERATOR
-        return tokens_to_ast(tokens, _Operators())
+        for token in tokens:
+            if token.token == "." and token.kind is Token.Kind.VALUE:
+                token.kind = Token.Kind.OPERATOR
+        return tokens, tokens_to_ast(tokens, _Operators())
+    except FormulaicError as error:
+        advice = _ONE_GROUPING if "||" in text else "Put a name with spaces or symbols in backticks"
+        cause = str(error).splitlines()[0]
+        raise ValueError(f"cannot read the formula {text!r}: {cause} {advice}") from None
 
 
 class _Operators(DefaultOperatorResolver):
@@ -174,23 +191,6 @@ class _Operators(DefaultOperatorResolver):
     def operators(self) -> list[Operator]:
         others = [operator for operator in super().operators if operator.symbol != "|"]
         return [*others, Operator("|", arity=2, precedence=-50, associativity="left")]
-
-
-def _is_dot(token: Token) -> bool:
-    return token.token == "." and token.kind is Token.Kind.VALUE
-
-
-@contextmanager
-def _reading(text: str) -> Iterator[None]:
-    try:
-        yield
-    except FormulaicError as error:
-        if "||" in text:
-            raise ValueError(_ONE_GROUPING) from None
-        raise ValueError(
-            f"cannot read the formula {text!r}: {str(error).splitlines()[0]} "
-            "Put a name with spaces or symbols in backticks"
-        ) from None
 
 
 def _symbol(node: Any) -> str | None:
@@ -204,87 +204,72 @@ def _variable(token: Token, available: Collection[str]) -> Variable:
 
 
 class _Expander:
-    """Wilkinson's operators. Unlike formulaic's own, they refuse a product before making it."""
+    """Formulaic's products, refused by size before they are made. Its sums and powers are slow."""
 
     def __init__(self, available: Collection[str], rest: list[str]) -> None:
         self.available, self.rest = available, rest
         self.written: set[str] = set()
 
-    def expand(self, node: Any) -> TermSet:
-        return self.total(_steps(node)) if _symbol(node) in ("+", "-") else self._operand(node)
-
-    def total(self, steps: list[Step]) -> TermSet:
-        terms: TermSet = {}
+    def total(self, steps: list[Step]) -> OrderedSet[Term]:
+        terms: dict[Term, None] = {}
         for sign, operand in steps:
-            others = self.expand(operand)
+            others = self._expand(operand)
             if sign == "+":
-                terms |= {key: term for key, term in others.items() if key not in terms}
-            elif frozenset() in others:
+                terms |= dict.fromkeys(others)
+            elif Term() in others:
                 raise ValueError(_NO_INTERCEPT)
             else:
-                for key in others:
-                    terms.pop(key, None)
-        return terms
+                for term in others:
+                    terms.pop(term, None)
+        return OrderedSet(terms)
 
-    def _operand(self, node: Any) -> TermSet:
+    def _expand(self, node: Any) -> OrderedSet[Term]:
         match _symbol(node):
             case None:
-                return self._token(node)
+                return OrderedSet([self._term(node)])
+            case "+" | "-":
+                return self.total(_steps(node))
             case ".":
-                return _term_set((Variable(name, (name,)),) for name in self.rest)
+                return OrderedSet(Term([Variable(name, (name,))]) for name in self.rest)
             case "**" | "^":
-                return _power(self.expand(node.args[0]), node.args[1])
-            case ":":
-                return _interactions(*map(self.expand, node.args))
-            case "*":
-                left, right = map(self.expand, node.args)
-                return left | right | _interactions(left, right)
-            case "/":
-                outer, inner = map(self.expand, node.args)
-                return outer | _interactions(_term_set([sum(outer.values(), ())]), inner)
+                return _power(self._expand(node.args[0]), node.args[1])
+            case ":" | "*" | "/":
+                left, right = map(self._expand, node.args)
+                _refuse_many(left, right)
+                nested_in_nothing = _symbol(node) == "/" and not left
+                return right if nested_in_nothing else node.operator.to_terms(left, right)
             case "|":
                 raise ValueError(_ONE_GROUPING)
             case symbol:
                 raise ValueError(f"the terms of a formula cannot use the operator {symbol!r}")
 
-    def _token(self, token: Token) -> TermSet:
+    def _term(self, token: Token) -> Term:
         if token.kind is not Token.Kind.VALUE:
             variable = _variable(token, self.available)
             self.written.update(variable.inputs)
-            return _term_set([(variable,)])
+            return Term([variable])
         if token.token == "0":
             raise ValueError(_NO_INTERCEPT)
         if token.token != "1":
             raise ValueError(f"{token.token} is not a term. Put a column's name in backticks")
-        return _term_set([()])
+        return Term()
 
 
-def _term_set(terms: Iterable[Term]) -> TermSet:
-    found: TermSet = {}
-    for term in terms:
-        key = frozenset(term)
-        if key not in found:
-            limits.refuse_over(limits.MOST_ORDER, len(key), "variables in one interaction")
-            found[key] = term if len(key) == len(term) else tuple(dict.fromkeys(term))
-    return found
-
-
-def _interactions(left: TermSet, right: TermSet) -> TermSet:
+def _refuse_many(left: OrderedSet[Term], right: OrderedSet[Term]) -> None:
     # Half, as a:b and b:a may be one term.
     limits.refuse_over(limits.MOST_COLUMNS, len(left) * len(right) // 2, "or more interactions")
-    return _term_set(first + second for first, second in product(left.values(), right.values()))
 
 
-def _power(base: TermSet, exponent: Any) -> TermSet:
+def _power(base: OrderedSet[Term], exponent: Any) -> OrderedSet[Term]:
     if _symbol(exponent) or not exponent.token.isdecimal() or not int(exponent.token):
         raise ValueError("a power in a formula must be a positive whole number")
     if len(base) == 1:
-        name = name_of(*base.values())
         raise ValueError(
             f"a power in a formula makes interactions. "
-            f"For the power of a column, write I({name}**{exponent.token})"
+            f"For the power of a column, write I({name_of(*base)}**{exponent.token})"
         )
     terms = base
     for _ in range(min(int(exponent.token), len(base)) - 1):
-        terms = _interactions(terms, base)
+        _refuse_many(terms, base)
+        terms = OrderedSet(first * second for first, second in product(terms, base))
     return terms

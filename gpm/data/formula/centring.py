@@ -17,10 +17,10 @@ from scipy.sparse import coo_array, csr_array, eye_array
 from gpm.basics.arrays import Flags, Floats, Ints
 from gpm.data import limits
 from gpm.data.columns import Columns
-from gpm.data.layout import Factor, Layout, Part, Product
-from gpm.data.statistics import DEPENDENT, Moments, lengths_of
+from gpm.data.formula.layout import Factor, Layout, Part, Product
+from gpm.data.formula.variables import Variable
+from gpm.data.statistics import DEPENDENT, Moments, lengths_of, unit_rows
 from gpm.data.terms import Terms
-from gpm.data.variables import Variable
 
 type Margins = dict[Variable, Floats]
 """Over the rows: a factor's count at each level, or a measure's sums and absolute sums."""
@@ -87,11 +87,11 @@ def centring_of(
     A term that has lost columns has empty cells, over which there is no average. It is fitted by
     its ancestors on the rows themselves, provided that they are always in the model with it.
     """
-    starts, blocks = np.append(0, np.cumsum(layout.widths)), []
+    whole, blocks = replace(terms, widths=layout.widths), []
     shifts, number = np.zeros(len(terms.columns)), np.cumsum(kept) - 1
     for term in (term for term, parents in enumerate(terms.parents) if parents):
         owners = [*terms.ancestors(term), term]
-        places = np.concatenate([np.arange(starts[one], starts[one + 1]) for one in owners])
+        places = whole.columns_of(owners)
         sources, own = np.split(number[places[kept[places]]], [-terms.widths[term]])
         if terms.widths[term] == layout.widths[term]:
             products = [(), *(product for one in owners for product in layout.terms[one])]
@@ -99,7 +99,7 @@ def centring_of(
                 products, np.append(True, kept[places]), len(own), margins, moments.n
             )
         elif strong_heredity:
-            fit = _fit_on_rows(moments, sources, own)
+            fit = moments.regression(own, sources)
         else:
             continue
         fit[:, _cancels(moments, sources, own, fit[1:])] = 0
@@ -121,10 +121,7 @@ def _fit_if_independent(
     count = int(kept.sum())
     inner, scales = np.ones((count - width, count)), np.ones(count)
     for vectors in _vectors(products, margins, n):
-        vectors = vectors[kept]
-        lengths = lengths_of(vectors)
-        lengths[lengths == 0] = 1
-        vectors /= lengths[:, None]
+        vectors, lengths = unit_rows(vectors[kept])
         inner *= vectors[:-width] @ vectors.T
         scales *= lengths
     fit = np.linalg.lstsq(inner[:, :-width], inner[:, -width:])[0]
@@ -152,14 +149,6 @@ def _coordinates(part: Part, means: Floats) -> Floats:
         return part.coding.T * np.sqrt(means)
     centres, sizes = means
     return np.column_stack([centres, np.diag(sizes)])
-
-
-def _fit_on_rows(moments: Moments, sources: Ints, own: Ints) -> Floats:
-    lengths = lengths_of(moments.root[sources])[:, None]
-    lengths[lengths == 0] = 1
-    slopes = np.linalg.lstsq((moments.root[sources] / lengths).T, moments.root[own].T, DEPENDENT)[0]
-    slopes /= lengths
-    return np.vstack([moments.means[own] - moments.means[sources] @ slopes, slopes])
 
 
 def _cancels(moments: Moments, sources: Ints, own: Ints, slopes: Floats) -> Flags:

@@ -7,14 +7,14 @@ import numpy as np
 
 from gpm.basics.messages import listed, log
 from gpm.data import assembly, limits
-from gpm.data.binding import Binding
 from gpm.data.columns import Columns, as_frame
 from gpm.data.design import Design
-from gpm.data.layout import Layout, arrange, learn
-from gpm.data.roles import Roles
-from gpm.data.sources import source_of
-from gpm.data.syntax import Formula, inputs_of, parse
-from gpm.data.tall import from_source
+from gpm.data.files.sources import source_of
+from gpm.data.formula.binding import Binding
+from gpm.data.formula.layout import Layout, arrange, learn, unrepeatable
+from gpm.data.formula.roles import Roles
+from gpm.data.formula.syntax import Formula, inputs_of, parse
+from gpm.data.formula.tall import from_source
 
 _COUNTER_FROM_ROWS = 10
 
@@ -50,22 +50,14 @@ def from_formula(
         weights = columns.numbers(reserved)[:, 0] if reserved else weights[kept]
     assembly.refuse_few_rows(len(columns), dropped=dropped)
 
-    layout = _layout(parsed, columns, heredity)
+    parts = {variable: learn(variable, columns) for variable in parsed.predictors}
+    products = arrange(parsed.terms, parts, heredity == "strong")
+    layout = Layout(products, columns.times, unrepeatable(parts.values(), columns))
     limits.refuse_oversized(len(columns), int(layout.widths.sum()))
     binding = Binding(Roles.learn(parsed, columns), layout, always, heredity)
     rows, sums = binding.read(columns, weights)
     _mention_counters(parsed, columns)
     return binding.design(sums, rows, dropped, normal)
-
-
-def _layout(formula: Formula, columns: Columns, heredity: str) -> Layout:
-    parts = {variable: learn(variable, columns) for variable in formula.predictors}
-    unrepeatable = [
-        variable.name
-        for variable, part in parts.items()
-        if not variable.is_rowwise(columns, part.state)
-    ]
-    return Layout(arrange(formula.terms, parts, heredity == "strong"), columns.times, unrepeatable)
 
 
 def _mention_counters(formula: Formula, columns: Columns) -> None:
