@@ -15,8 +15,9 @@ from scipy.special import betaln, expit, log_expit
 
 from gpm.basics import validate
 from gpm.basics.arrays import Flags, Floats, Indicators
+from gpm.basics.floors import SMALLEST_Z
 from gpm.basics.messages import listed
-from gpm.data.statistics import DEPENDENT
+from gpm.data.singular import DEPENDENT
 from gpm.priors.g import BIC, GeneralizedG, GPrior, MixturePrior, PointPrior, ScaledInvChi2, Sizes
 from gpm.priors.models import Nested
 
@@ -184,13 +185,24 @@ def _fit(model: Any, chosen: Flags) -> _Fit | None:
     if rows.weights is not None:
         matrix *= np.sqrt(rows.weights)[:, None]
     triangle = np.linalg.qr(matrix, mode="r")
-    left, centred = np.diag(triangle) ** 2, (triangle[1:] ** 2).sum(axis=0)
-    if np.any(left[k0:-1] <= DEPENDENT * centred[k0:-1]):
+    if _is_singular(triangle[:, k0:-1], k0):
         return None
     null_rss = (triangle[k0:, -1] ** 2).sum()
     sizes = Sizes(n, len(added), rows.X.shape[1] - len(forced), k0)
     columns = np.concatenate([[0], forced + 1, added + 1])
-    return _Fit(columns, triangle, sizes, null_rss, max(left[-1] / null_rss, 1e-30))
+    return _Fit(
+        columns, triangle, sizes, null_rss, max(triangle[-1, -1] ** 2 / null_rss, SMALLEST_Z)
+    )
+
+
+def _is_singular(added: Floats, k0: int) -> bool:
+    """Whether the forced columns, or given those the others, leave next to nothing of a column."""
+    centred, free = (added[1:] ** 2).sum(axis=0), (added[k0:] ** 2).sum(axis=0)
+    if np.any(free <= DEPENDENT * centred):
+        return True
+    _, values, directions = np.linalg.svd(added[k0:] / np.sqrt(free), full_matrices=False)
+    inflation = ((directions.T / np.maximum(values, np.finfo(float).eps)) ** 2).sum(axis=1)
+    return bool(np.any(inflation * DEPENDENT >= 1))
 
 
 def _log_marginal(model: Any, fit: _Fit) -> float:

@@ -15,6 +15,7 @@ from gpm.by_tests.lattice import Ceilings
 from gpm.by_tests.submodel import Submodel
 from gpm.data.design import Design, Rows
 from gpm.data.formula import from_formula
+from gpm.data.rank import SingularWarning
 
 MOST_LISTED = 2**20
 
@@ -36,7 +37,7 @@ class Source:
     def design(self) -> Design:
         with warnings.catch_warnings():
             # Dependent columns get a finer check here, and an error.
-            warnings.filterwarnings("ignore", "(?s).*probability zero", UserWarning)
+            warnings.simplefilter("ignore", SingularWarning)
             design = from_formula(**vars(self), normal=True).uncentred()
         if (rows := design.rows) is None:
             return design

@@ -29,8 +29,10 @@ def _compile(function: Callable[..., Any], **options: Any) -> Any:
         _Announcer.outlook = "Set NUMBA_CACHE_DIR to a writable folder to keep them for later runs."
         return compiled
     # Numba's disk cache notices an edit to the function's own file only, and kernels call across
-    # files. The stamp of the whole folder stands in for the file's.
-    compiled._cache._cache_file._source_stamp = _stamp(Path(function.__code__.co_filename).parent)
+    # files. So the stamp of the whole folder joins Numba's version, which is compared before a
+    # stale index is unpickled: that may name classes which are gone.
+    stamp = _stamp(Path(function.__code__.co_filename).parent)
+    compiled._cache._cache_file._version = f"{numba.__version__} {stamp}"
     return compiled
 
 

@@ -10,12 +10,17 @@ from scipy.linalg import qr_multiply, solve_triangular
 from gpm.basics.arrays import Flags, Floats, Ints
 from gpm.basics.floors import PERFECT
 from gpm.basics.messages import listed
-from gpm.data.statistics import NEGLIGIBLE, Statistics
+from gpm.data.singular import NEGLIGIBLE, count_regular, is_singular
+from gpm.data.statistics import Statistics
 
 _GROUPS_SHOWN = 5
 
 type Findings = tuple[list[Ints], Ints]
 """Sets of dependent columns, and the columns that give a perfect fit, if any do."""
+
+
+class SingularWarning(UserWarning):
+    """Some candidate columns cannot be in one model."""
 
 
 def check_rank(statistics: Statistics, names: Sequence[str], normal: bool = True) -> None:
@@ -39,12 +44,13 @@ def check_rank(statistics: Statistics, names: Sequence[str], normal: bool = True
     if len(groups) > _GROUPS_SHOWN:
         findings.append(f"so are {len(groups) - _GROUPS_SHOWN:,} more sets")
     if not live.all():
-        cause = "constant" + " or a combination of forced columns" * (statistics.k0 > 1)
+        cause = "constant or a combination of forced columns" if statistics.k0 > 1 else "constant"
         verb = "is" if (~live).sum() == 1 else "are each"
         findings.insert(0, f"{listed(labels[~live])} {verb} {cause}")
     if findings:
         warnings.warn(
             f"{'; '.join(findings)}. Models that hold such columns together get probability zero",
+            SingularWarning,
             skip_file_prefixes=(os.path.dirname(os.path.dirname(__file__)) + os.sep,),
             stacklevel=2,
         )
@@ -53,13 +59,15 @@ def check_rank(statistics: Statistics, names: Sequence[str], normal: bool = True
 def _combinations(statistics: Statistics, live: Ints) -> Findings:
     columns, response = statistics.columns[live].T, statistics.response
     along, triangle, order = qr_multiply(columns, response, pivoting=True)
-    rank = int((np.abs(np.diag(triangle)) > NEGLIGIBLE).sum())
+    rank = count_regular(triangle)
     basis, dependent = order[:rank], order[rank:]
     targets = np.column_stack([triangle[:rank, rank:], along[:rank]])
     *slopes, fit = solve_triangular(triangle[:rank, :rank], targets).T
+    left = np.linalg.norm(triangle[rank:, rank:], axis=0)
     groups = [
         live[np.sort(np.append(basis[_matters(slope)], column))]
-        for column, slope in zip(dependent, slopes, strict=True)
+        for column, slope, length in zip(dependent, slopes, left, strict=True)
+        if length <= NEGLIGIBLE or is_singular(columns.T[np.append(basis, column)])
     ]
     residual = response - columns[:, basis] @ fit
     perfect = rank < statistics.freedom and residual @ residual < PERFECT
@@ -67,7 +75,7 @@ def _combinations(statistics: Statistics, live: Ints) -> Findings:
 
 
 def _matters(slopes: Floats) -> Flags:
-    return np.abs(slopes) > 10 * NEGLIGIBLE
+    return np.abs(slopes) > NEGLIGIBLE
 
 
 def _pairs(statistics: Statistics, live: Ints) -> Findings:

@@ -9,12 +9,8 @@ from scipy.linalg import solve_triangular
 
 from gpm.basics.arrays import Floats, Ints
 from gpm.basics.messages import listed
+from gpm.data.singular import DEPENDENT, NEGLIGIBLE, count_regular
 from gpm.data.terms import Terms
-
-DEPENDENT = 1e-12
-"""A column depends on others if they leave less than this share of its sum of squares."""
-NEGLIGIBLE = math.sqrt(DEPENDENT)
-"""The same, as a share of its length."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -170,7 +166,10 @@ def unit_rows(rows: Floats) -> tuple[Floats, Floats]:
 
 
 def _refuse_dependent_forced(triangle: Floats, terms: Terms) -> None:
-    weak = np.abs(np.diag(triangle)) <= NEGLIGIBLE * lengths_of(triangle.T)
+    lengths = lengths_of(triangle.T)
+    scaled = triangle / np.where(lengths > 0, lengths, 1.0)
+    weak = np.abs(np.diag(scaled)) <= NEGLIGIBLE
+    weak |= np.arange(len(weak)) == count_regular(scaled)
     if weak.any():
         names = np.array(terms.columns)[terms.forced_columns][weak]
         raise ValueError(

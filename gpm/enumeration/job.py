@@ -11,7 +11,8 @@ from gpm.basics.floors import PERFECT
 from gpm.compiled.heredity import pack_heredity
 from gpm.compiled.lookup import Table
 from gpm.compiled.simd import LANES
-from gpm.data.statistics import DEPENDENT, Statistics
+from gpm.data.singular import DEPENDENT, is_singular
+from gpm.data.statistics import Statistics
 from gpm.enumeration.kernels.records import Pruning, Tree
 from gpm.enumeration.order import generations, walk_order
 from gpm.families.gaussian.table import BayesFactors
@@ -51,8 +52,9 @@ def plan(
     problem: Problem, *, pruned: bool, n_draws: int, top: int, rng: np.random.Generator
 ) -> Job:
     statistics, space = problem.statistics, problem.space
-    singular = _has_dependent_columns(statistics)
-    order = walk_order(statistics, space, pruned, singular)
+    # If the full model is not singular, neither is any other.
+    singular = len(statistics.columns) >= statistics.freedom or is_singular(statistics.columns)
+    order = walk_order(statistics, space, pruned)
     widths = statistics.widths[order]
     starts = np.append(0, np.cumsum(widths))
     columns = np.repeat(statistics.starts[order] + starts[1:] - 1, widths) - np.arange(starts[-1])
@@ -99,13 +101,6 @@ def _in_strips(factor: Floats) -> Floats:
     strips = aligned(padded.shape[1] // LANES, len(padded), LANES)
     strips[...] = padded.reshape(len(padded), -1, LANES).swapaxes(0, 1)
     return strips.reshape(-1)
-
-
-def _has_dependent_columns(statistics: Statistics) -> bool:
-    """Dependence is judged in design order. If the full model has none, neither has any other."""
-    if len(statistics.columns) >= statistics.freedom:
-        return True
-    return bool(np.any(np.linalg.qr(statistics.columns.T, mode="r").diagonal() ** 2 <= DEPENDENT))
 
 
 def _possible_columns(widths: Ints, max_size: int, limit: int) -> Flags:

@@ -11,7 +11,7 @@ from gpm.enumeration.job import Job
 from gpm.enumeration.kernels.block import GROUP, BlockSpace
 from gpm.enumeration.kernels.bound import MEMOS, Memos
 from gpm.enumeration.kernels.polynomials import CURVE, CURVES, NODES, Curves
-from gpm.enumeration.kernels.records import LANE_TERMS, PIVOTS, Path, Tree
+from gpm.enumeration.kernels.records import LANE_TERMS, PIVOTS, Inflation, Path, Tree
 from gpm.enumeration.kernels.row import RowSpace
 from gpm.enumeration.kernels.walk import Scratch
 
@@ -38,10 +38,18 @@ def _root(tree: Tree) -> Path:
         factors=aligned(depths - 1, len(tree.factor)),
         responses=np.empty((depths, rows + 1)),
         tails=np.empty((depths, rows + 1)),
+        inflation=_inflation(tree),
     )
     path.responses[0] = tree.response
     path.tails[0] = np.cumsum(tree.response[::-1] ** 2)[::-1]
     return path
+
+
+def _inflation(tree: Tree) -> Inflation:
+    counts = len(tree.possible) + 1
+    rows = counts if tree.dependent else 1
+    inverse, factors = aligned(2, rows, (rows // LANES + 1) * LANES)
+    return Inflation(aligned(rows, tree.starts[-1] + LANES), inverse, factors, np.ones(counts))
 
 
 def _scratch(tree: Tree) -> Scratch:

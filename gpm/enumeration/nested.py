@@ -4,7 +4,7 @@ import numpy as np
 
 from gpm.basics.arrays import Floats, Indicators, Ints
 from gpm.basics.floors import PERFECT
-from gpm.data.statistics import DEPENDENT
+from gpm.data.singular import count_regular
 from gpm.enumeration.job import triangulate
 from gpm.enumeration.tally import Enumeration, nothing_allowed, perfect_fit
 from gpm.problem import Figures, Problem
@@ -16,9 +16,8 @@ def _scores(problem: Problem) -> tuple[Ints, Floats]:
     ks = statistics.starts[: space.max_size + 1]
     ks = ks[ks < statistics.freedom]
     factor, response = triangulate(statistics, np.arange(ks[-1]))
-    independent = np.argmax(np.append(factor.diagonal(), 0) ** 2 <= DEPENDENT)
     priors = space.log_size_weights + np.append(0, np.cumsum(space.log_odds[: space.max_size]))
-    sizes = np.flatnonzero((ks <= independent) & (priors[: len(ks)] > -np.inf))
+    sizes = np.flatnonzero((ks <= count_regular(factor)) & (priors[: len(ks)] > -np.inf))
     if not len(sizes):
         raise nothing_allowed()
     z = np.cumsum(response[::-1] ** 2)[::-1][ks[sizes]]

@@ -17,20 +17,18 @@ _LOG_ODDS = -0.6
 _RESAMPLINGS = 16
 
 
-def walk_order(statistics: Statistics, space: ModelSpace, pruned: bool, singular: bool) -> Ints:
+def walk_order(statistics: Statistics, space: ModelSpace, pruned: bool) -> Ints:
     """The terms, the one that is decided first coming last.
 
     Parents must be decided before their children. Wide and nearly dependent terms come next, as
     they would slow the blocks down. The rest go from strong to weak, which makes the bounds tight
-    and keeps the z of a block close together. If some model is `singular`, the nearly dependent
-    terms keep their design order, as that is the order in which dependence is judged.
+    and keeps the z of a block close together.
     """
     if len(statistics.columns) < min(statistics.freedom, _MOST_COLUMNS):
         strength, dependent = _rank_from_the_weakest(statistics, pruned)
     else:
         strength = _by_term((statistics.columns @ statistics.response) ** 2, statistics)
         dependent = _by_term(~statistics.columns.any(axis=1), statistics) > 0
-    strength = np.where(dependent & singular, -np.arange(space.n_terms), strength)
     return np.lexsort((strength, dependent, statistics.widths > 1, generations(space)))
 
 

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 import numpy as np
 
 from gpm.basics.arrays import Floats, Indicators
-from gpm.data.statistics import DEPENDENT
+from gpm.data.singular import is_singular
 from gpm.problem import Problem
 from gpm.results.sets import CredibleSet
 
@@ -47,4 +47,4 @@ def _allowed(problem: Problem, gamma: Indicators) -> bool:
     columns = statistics.columns[np.repeat(gamma != 0, statistics.widths)]
     if len(columns) >= statistics.freedom or problem.space.log_weight(gamma) == -np.inf:
         return False
-    return bool(np.all(np.diag(np.linalg.qr(columns.T, mode="r")) ** 2 > DEPENDENT))
+    return not is_singular(columns)

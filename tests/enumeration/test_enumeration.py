@@ -11,6 +11,7 @@ from scipy import stats
 from scipy.special import logsumexp
 
 import gpm
+from gpm.data.rank import SingularWarning
 from gpm.enumeration import job, passes, pruning
 from gpm.enumeration.engine import enumerate_models, is_quick
 from gpm.enumeration.shards import Shard
@@ -26,7 +27,7 @@ def run(model, seed=0, **options):
 
 def quietly(build, *arguments, **options):
     with warnings.catch_warnings():
-        warnings.filterwarnings("ignore", ".*probability zero", UserWarning)
+        warnings.simplefilter("ignore", SingularWarning)
         return build(*arguments, **options)
 
 
@@ -37,7 +38,10 @@ def simulated(n, p, effect=0.3, seed=0, noise=1.0):
 
 
 def brute_force(model):
-    """Every allowed model, and its log prior weight plus log Bayes factor."""
+    """Every allowed model, and its log prior weight plus log Bayes factor.
+
+    Each column's inflation factor comes from the model's singular value decomposition.
+    """
     problem, p = model.problem, model.problem.space.n_terms
     data, sizes = problem.statistics, range(problem.space.max_size + 1)
     sets = [each for size in sizes for each in itertools.combinations(range(p), size)]
@@ -52,10 +56,11 @@ def brute_force(model):
         rows = np.flatnonzero((ks == k) & (scores > -np.inf))
         picked = np.nonzero(np.pad(members[rows], ((0, 0), (0, 1)), constant_values=1))[1]
         triangles = np.linalg.qr(vectors[picked.reshape(-1, k + 1)].mT, mode="r")
-        left = np.diagonal(triangles, axis1=1, axis2=2) ** 2
-        regular = np.all(left[:, :-1] > 1e-12, axis=1)
+        _, values, directions = np.linalg.svd(triangles[:, :k, :k])
+        inflation = np.sum((directions / np.maximum(values, 1e-16)[..., None]) ** 2, axis=1)
+        regular = np.all(inflation < 1e12, axis=1)
         scores[rows[~regular]] = -np.inf
-        scores[rows[regular]] += problem.bayes_factors(k, left[regular, -1])
+        scores[rows[regular]] += problem.bayes_factors(k, triangles[regular, k, k] ** 2)
     return gamma[scores > -np.inf], scores[scores > -np.inf]
 
 

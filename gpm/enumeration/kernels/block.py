@@ -12,6 +12,7 @@ from gpm.compiled.jit import hot, inlined
 from gpm.compiled.lookup import Table, log_bayes_factor
 from gpm.compiled.simd import LANES, Vector, if_less, larger, largest, load, splat, store, total
 from gpm.compiled.streams import scramble, uniform_at
+from gpm.enumeration.kernels.inflation import safe_share
 from gpm.enumeration.kernels.masses import add_decided, unit_of
 from gpm.enumeration.kernels.nodes import at, fullest_z, node_at, room_of
 from gpm.enumeration.kernels.polynomials import (
@@ -67,7 +68,8 @@ def is_accurate(tree: Tree, path: Path, depth: int, scratch: Floats) -> bool:
     if columns > height or lowest < tree.lowest_z:
         return False
     scaled, unscaled = growth(factor, rows, columns, scratch)
-    steady = scaled < _WORST_GROWTH and unscaled * tree.dependent < 1
+    # The open columns multiply the inflation factors by at most 1 + columns × unscaled.
+    steady = scaled < _WORST_GROWTH and columns * unscaled * safe_share(tree, path, depth) < 1
     return steady and z + scaled * (z - lowest) < tree.amplification * lowest
 
 

@@ -12,6 +12,7 @@ import numpy as np
 from gpm.basics.arrays import Floats
 from gpm.compiled.jit import hot, inlined
 from gpm.compiled.simd import LANES, load, splat, store
+from gpm.enumeration.kernels.inflation import is_singular_with
 from gpm.enumeration.kernels.records import Path, Tree
 
 
@@ -75,9 +76,12 @@ def project(tree: Tree, path: Path, depth: int, term: int, rotations: Floats) ->
     source, height = depth, path.height[depth]
     for column in range(end - 1, first - 1, -1):
         height, (factor, _, rows, _, _) = min(height, column + 1), node_at(tree, path, source)
-        if _aim(factor, column_start(rows, column), height, rotations) <= tree.dependent:
+        share = _aim(factor, column_start(rows, column), height, rotations)
+        count = path.columns[depth] + end - 1 - column
+        if is_singular_with(tree, path, count, column, share):
             return False
-        _rotate(factor, path.factors[depth], rows, height, needed, column, rotations)
+        overlaps = path.inflation.overlaps[count if tree.dependent else 0]
+        _rotate(factor, path.factors[depth], overlaps, rows, height, needed, column, rotations)
         _rotate_response(path.responses, path.tails, source, depth + 1, height, rotations)
         source, height = depth + 1, height - 1
     path.height[depth + 1] = height
@@ -104,9 +108,16 @@ def _aim(factor: Floats, start: int, height: int, rotations: Floats) -> float:
 
 @hot
 def _rotate(
-    source: Floats, target: Floats, rows: int, height: int, first: int, end: int, rotations: Floats
+    source: Floats,
+    target: Floats,
+    top_row: Floats,
+    rows: int,
+    height: int,
+    first: int,
+    end: int,
+    rotations: Floats,
 ) -> None:
-    """Rotate the columns from `first` up to `end`, and drop their first row."""
+    """Rotate the columns from `first` up to `end`, and move their first row to `top_row`."""
     for column in range(first & -LANES, end if first < end else 0, LANES):
         start, carry, top = column * rows, splat(0.0), column + LANES
         if top >= height:
@@ -116,6 +127,7 @@ def _rotate(
             entries = load(source, start + row * LANES)
             store(target, start + row * LANES, cos * carry - sin * entries)
             carry = sin * carry + cos * entries
+        store(top_row, column, carry)
 
 
 @hot

@@ -46,7 +46,7 @@ class Tree(NamedTuple):
     lowest_z: float
     """Where that table ends. A model below it is a perfect fit."""
     dependent: float
-    """A column depends on others if they leave no more than this of its sum of squares."""
+    """A model is singular if an inflation factor reaches 1 over this. It is 0 if none is."""
     amplification: float
     """By how much a shortcut may amplify rounding errors."""
     tolerance: float
@@ -86,6 +86,22 @@ class Path(NamedTuple):
     responses: Floats
     tails: Floats
     """(depth, i): the response's sum of squares from row i on. The first is the model's z."""
+    inflation: "Inflation"
+
+
+class Inflation(NamedTuple):
+    """The variance inflation factors along the path, if some model may be singular.
+
+    Row i of each table belongs to the model of the path's first i columns.
+    """
+
+    overlaps: Floats
+    """(i, open column): row i of the model's R, continued over the open columns."""
+    inverse: Floats
+    """(i, ·): column i of the inverse of that R."""
+    factors: Floats
+    worst: Floats
+    """(i,): the largest of the factors, and at least 1."""
 
 
 class Sums(NamedTuple):

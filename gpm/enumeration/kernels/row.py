@@ -14,6 +14,7 @@ from gpm.compiled.jit import hot, inlined
 from gpm.compiled.lookup import Table, log_bayes_factor
 from gpm.compiled.simd import LANES, first_lanes, if_less, largest, load, splat, store, total
 from gpm.compiled.streams import scramble, uniform_at
+from gpm.enumeration.kernels.inflation import is_singular_with, safe_share
 from gpm.enumeration.kernels.masses import add_decided, exponentiate, unit_of
 from gpm.enumeration.kernels.nodes import at, column_start, node_at
 from gpm.enumeration.kernels.records import MODELS, PERFECT, PIVOTS, ZERO, Lists, Path, Sums, Tree
@@ -57,10 +58,12 @@ def fit_row(tree: Tree, path: Path, depth: int, r: int, space: RowSpace) -> None
     factor, response, rows, height, z = node_at(tree, path, depth)
     if r:
         measure(factor, response, rows, height, r, space)
+    safe, count = safe_share(tree, path, depth), path.columns[depth]
     for term in range(r):
-        slope = space.products[term] / space.squares[term]
+        share = space.squares[term]
+        slope = space.products[term] / share
         left = z - slope * space.products[term]
-        if space.squares[term] <= tree.dependent:
+        if share <= safe and is_singular_with(tree, path, count, term, share):
             left = _SINGULAR
         elif left * tree.amplification < z:
             start, used = column_start(rows, term), min(height, term + 1)
@@ -102,7 +105,9 @@ def fit_child_row(tree: Tree, path: Path, depth: int, term: int, space: RowSpace
     slope = space.products[term] * inverse
     own = z - slope * space.products[term]
     least = 4 * z / tree.amplification
-    if not (space.squares[term] > tree.dependent and own > max(least, tree.lowest_z)):
+    # Each of the two columns multiplies the inflation factors by at most 2 over its share.
+    safe = 2 * safe_share(tree, path, depth) * inverse
+    if not (safe < 1 and own > max(least, tree.lowest_z)):
         return False
     for column in range(0, term, LANES):
         whole, along = load(space.squares, column), load(crossed, column)
@@ -110,7 +115,7 @@ def fit_child_row(tree: Tree, path: Path, depth: int, term: int, space: RowSpace
         products = load(space.products, column) - along * slope
         left = own - products * products / squares
         left = if_less(least * whole, left * squares, left, np.nan)
-        left = if_less(tree.dependent + whole / tree.amplification, squares, left, np.nan)
+        left = if_less(safe + whole / tree.amplification, squares, left, np.nan)
         store(space.scores, column, if_less(tree.dependent, whole, left, _SINGULAR))
     space.scores[term] = own
     doubtful = False
