@@ -8,7 +8,7 @@ import xarray as xr
 
 from gpm.basics.messages import listed
 from gpm.basics.objections import Objection
-from gpm.results.layout import chains_and_draws, figures_of
+from gpm.results.layout import chains_and_draws
 from gpm.results.sets import shared_signals
 
 _STORED = "objections"
@@ -31,22 +31,22 @@ def rows_were_checked(idata: xr.DataTree) -> bool:
     return _STORED in idata.attrs
 
 
-def objections_to(idata: xr.DataTree) -> list[Objection]:
+def objections_to(idata: xr.DataTree, figures: xr.Dataset) -> list[Objection]:
     stored = [Objection(**fields) for fields in json.loads(idata.attrs.get(_STORED, "[]"))]
     return [
-        *_size_limit(idata),
+        *_size_limit(idata, figures),
         *_dropped_rows(idata),
         *stored,
-        *_shared_signals(idata),
+        *_shared_signals(figures),
         *_divergences(idata),
         *_other_variables(idata),
     ]
 
 
-def _size_limit(idata: xr.DataTree) -> list[Objection]:
-    sizes = figures_of(idata)["size_probability"].values
-    limit, candidates = len(sizes) - 1, np.count_nonzero(idata["design/forced"].values == 0)
-    if limit == candidates or sizes[-1] <= _MOST_AT_LIMIT:
+def _size_limit(idata: xr.DataTree, figures: xr.Dataset) -> list[Objection]:
+    sizes = figures.variables["size_probability"].values
+    limit = len(sizes) - 1
+    if sizes[-1] <= _MOST_AT_LIMIT or limit == np.count_nonzero(idata["design/forced"].values == 0):
         return []
     text = (
         f"{sizes[-1]:.0%} of the posterior lies at the size limit of {limit}, so that limit shapes "
@@ -68,8 +68,8 @@ def _dropped_rows(idata: xr.DataTree) -> list[Objection]:
     return [Objection("dropped rows", text)]
 
 
-def _shared_signals(idata: xr.DataTree) -> list[Objection]:
-    if not (signals := shared_signals(idata)):
+def _shared_signals(figures: xr.Dataset) -> list[Objection]:
+    if not (signals := shared_signals(figures)):
         return []
     sentences = [
         f"{listed(names)} share a signal: at least one is in with probability {probability:.2f}, "

@@ -7,7 +7,6 @@ import xarray as xr
 
 from gpm.basics.arrays import Flags, Floats, Indicators, Ints
 from gpm.data.statistics import Statistics
-from gpm.results.layout import figures_of
 
 STORED_PROBABILITY = 0.95
 LEAST_CORRELATION = 0.5
@@ -104,25 +103,23 @@ def as_variables(sets: list[CredibleSet], forced: Flags) -> dict[str, tuple[str,
     return {"credible_set": ("term", numbers), "set_probability": ("term", probabilities)}
 
 
-def stored_sets(idata: xr.DataTree) -> list[CredibleSet]:
-    """A result's 95% sets, as positions among all terms. Format 1 has none."""
-    figures = figures_of(idata)
+def stored_sets(figures: xr.Dataset) -> list[CredibleSet]:
+    """The 95% sets in `figures_of(idata)`, as positions among all terms. Format 1 has none."""
     if "credible_set" not in figures:
         return []
-    order = np.argsort(-figures["inclusion"].values, kind="stable")
-    numbers, probabilities = (
-        figures["credible_set"].values[order],
-        figures["set_probability"].values,
+    inclusion, numbers, probabilities = (
+        figures.variables[name].values for name in ("inclusion", "credible_set", "set_probability")
     )
-    groups = (order[numbers == number] for number in range(1, numbers.max() + 1))
+    order = np.argsort(-inclusion, kind="stable")
+    groups = (order[numbers[order] == number] for number in range(1, numbers.max() + 1))
     return [CredibleSet(terms, float(probabilities[terms[0]])) for terms in groups]
 
 
-def shared_signals(idata: xr.DataTree) -> list[tuple[list[str], float]]:
+def shared_signals(figures: xr.Dataset) -> list[tuple[list[str], float]]:
     """The names and the probability of each set that the terms' own probabilities would hide."""
-    inclusion = figures_of(idata)["inclusion"]
+    inclusion = figures.variables["inclusion"].values
     return [
-        (inclusion["term"].values[found.terms].tolist(), found.probability)
-        for found in stored_sets(idata)
-        if found.hides_a_signal(inclusion.values)
+        (figures["term"].values[found.terms].tolist(), found.probability)
+        for found in stored_sets(figures)
+        if found.hides_a_signal(inclusion)
     ]

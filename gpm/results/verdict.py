@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass
 
+import numpy as np
 import pandas as pd
 import xarray as xr
 
@@ -10,6 +11,7 @@ from gpm.results.layout import chains_and_draws, figures_of
 from gpm.results.objections import objections_to, rows_were_checked
 from gpm.sampling.mixing import Mixing, can_judge, judge_mixing  # noqa: F401
 
+_TABLE_COLUMNS = pd.Index(["r_hat", "ess", "spread"])
 _ADVICE = "Run longer, with more sweeps in sample or a larger budget in fit."
 _UNCHECKED = (
     "Outliers, heavy tails and unequal spread were not looked for: the rows were streamed or too "
@@ -76,12 +78,12 @@ def diagnose(idata: xr.DataTree) -> Diagnosis:
         bound = float(figures["error_bound"])
         within = f", to within {bound:.2g}" if bound > 0 else ""
         summary = f"Exact, by enumeration{within}."
-        mixing = Mixing((), pd.DataFrame(columns=["r_hat", "ess", "spread"], dtype=float), ())
+        mixing = Mixing((), pd.DataFrame(np.empty((0, 3)), columns=_TABLE_COLUMNS), ())
     objections = [Objection("mixing", problem) for problem in mixing.problems]
     return Diagnosis(
         engine=idata.attrs["engine"],
         summary=summary,
-        objections=(*objections, *objections_to(idata)),
+        objections=(*objections, *objections_to(idata, figures)),
         rows_checked=rows_were_checked(idata),
         largest_mcse=mcse,
         table=mixing.table,

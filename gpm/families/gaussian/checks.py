@@ -62,8 +62,13 @@ def check(
     in_model = _columns(design, without.best)
     far = suspects.far_rows(design, rows, clean, in_model)
     objections += _far_objection(design, rows, problem, figures, far, outliers, without)
-    spread = noise.unequal_spread(design, rows, clean, sample, outliers, in_model)
-    return objections + (spread or noise.heavy_tails(clean if objections else fit, sample))
+    met = outliers[np.isin(outliers, sample)] if len(outliers) else outliers
+    ordinary = len(sample) - len(met)
+    if spread := noise.unequal_spread(design, rows, clean, ordinary, met, in_model):
+        return objections + spread
+    if objections:
+        return objections + noise.heavy_tails(clean, ordinary)
+    return noise.heavy_tails(fit, len(sample))
 
 
 def _columns(design: Design, gamma: Indicators) -> Flags:

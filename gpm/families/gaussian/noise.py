@@ -8,7 +8,8 @@ from scipy.special import ndtr, ndtri
 from gpm.basics.arrays import Flags, Floats, Ints
 from gpm.basics.objections import Objection
 from gpm.data.design import Design, Rows
-from gpm.families.gaussian.residuals import Residuals, root_weights
+from gpm.data.statistics import lengths_of
+from gpm.families.gaussian.residuals import TINY, Residuals, root_weights
 
 FEWEST_ROWS = 20
 """Below this the approximations fail, and the tests would have no power anyway."""
@@ -48,15 +49,15 @@ def impossible_values(design: Design, rows: Rows, fit: Residuals) -> list[Object
     return [Objection("positive", f"{design.response!r} is never negative, {below}. Fit {advice}.")]
 
 
-def _studentised(fit: Residuals, sample: Ints) -> tuple[Flags, Floats]:
-    """Rows outside the sample were picked for their residuals, and would bias a test of those."""
-    usable = np.isin(fit.at, sample) & (fit.leverage < _MOST_LEVERAGE)
+def _studentised(fit: Residuals, random_rows: int) -> tuple[Ints, Floats]:
+    """Rows past the random ones were picked for their residuals, and would bias a test of those."""
+    usable = np.flatnonzero(fit.leverage[:random_rows] < _MOST_LEVERAGE)
     return usable, fit.values[usable] / fit.sd / np.sqrt(1 - fit.leverage[usable])
 
 
-def heavy_tails(fit: Residuals, sample: Ints) -> list[Objection]:
+def heavy_tails(fit: Residuals, random_rows: int) -> list[Objection]:
     """The kurtosis, by the normal approximation of Anscombe and Glynn (1983)."""
-    squares = _studentised(fit, sample)[1] ** 2
+    squares = _studentised(fit, random_rows)[1] ** 2
     if (n := len(squares)) < FEWEST_ROWS or not squares.any():
         return []
     kurtosis = float(np.mean(squares**2) / squares.mean() ** 2)
@@ -78,7 +79,7 @@ def heavy_tails(fit: Residuals, sample: Ints) -> list[Objection]:
 
 
 def unequal_spread(
-    design: Design, rows: Rows, fit: Residuals, sample: Ints, outliers: Ints, in_model: Flags
+    design: Design, rows: Rows, fit: Residuals, random_rows: int, outliers: Ints, in_model: Flags
 ) -> list[Objection]:
     """Correlates the size of the residuals with the fitted values and with every column.
 
@@ -86,27 +87,26 @@ def unequal_spread(
     and the test holds its level for a dummy of a few rows too. The `outliers`, which were left out
     of the fit, rank highest.
     """
-    usable, values = _studentised(fit, sample)
+    usable, values = _studentised(fit, random_rows)
     if len(values) < FEWEST_ROWS:
         return []
     at = fit.at[usable]
     # Without a term, the fitted values would differ by rounding alone.
     fitted = (rows.y[at] - fit.values[usable] / root_weights(rows, at)) * in_model.any()
-    at = np.append(at, outliers[np.isin(outliers, sample)])
+    at = np.append(at, outliers)
     n, added = len(at), len(at) - len(values)
     sizes = np.append(np.abs(values), [np.abs(values).max()] * added)
     scores = np.empty(n)
-    scores[np.argsort(sizes, kind="stable")] = ndtri((np.arange(n) + 0.5) / n)
-    X = np.column_stack([rows.X[at], np.append(fitted, [fitted.mean()] * added)])
-    X -= X[0].copy()
-    X /= np.abs(X).max(axis=0).clip(min=np.finfo(float).tiny)
-    X -= X.mean(axis=0)
-    lengths = np.sqrt(np.einsum("ij,ij->j", X, X)).clip(min=np.finfo(float).tiny)
+    scores[np.argsort(sizes)] = ndtri((np.arange(n) + 0.5) / n)
+    X = np.empty((len(in_model) + 1, n))
+    X[:-1], X[-1] = rows.X.take(at, axis=0).T, np.append(fitted, [fitted.mean()] * added)
+    X -= X[:, :1].copy()  # so that a constant column is exactly zero
+    X -= X.mean(axis=1, keepdims=True)
     rivals = np.append(np.where(in_model, in_model.sum(), (~in_model).sum()), 1)
-    z = np.abs(scores @ X) / lengths
+    z = np.abs(X @ scores) / lengths_of(X).clip(min=TINY)
     significant = np.flatnonzero(2 * ndtr(-z) * rivals < _LEVEL)
     for column in significant[np.argsort(-z[significant])]:
-        high = X[:, column] > 0
+        high = X[column] > 0
         with np.errstate(divide="ignore"):
             ratio = sizes[high].mean() / sizes[~high].mean()
             times = max(ratio, 1 / ratio)

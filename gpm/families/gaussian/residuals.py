@@ -1,18 +1,22 @@
 """One model's least-squares residuals, on so few rows that checking them costs little."""
 
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 from scipy.linalg import qr
 
 from gpm.basics.arrays import Flags, Floats, Ints
 from gpm.data.design import Rows
-from gpm.data.statistics import NEGLIGIBLE
+from gpm.data.statistics import lengths_of
 
-SAMPLED_ROWS = 4_000
+SAMPLED_ROWS = 2_000
 """Enough to see any fault in the noise's shape that is large enough to matter."""
 FITTED_EXACTLY = 1 - 1e-8
 """A row of this leverage has a coefficient to itself, and its residual says nothing."""
+TINY = np.finfo(float).tiny
+_DEPENDENT_LENGTH = 1e-9
+"""A rare level can be absent from the rows at hand, which leaves the columns dependent."""
 
 
 def sampled_rows(n: int) -> Ints:
@@ -44,19 +48,22 @@ class Residuals:
     @classmethod
     def of(cls, rows: Rows, at: Ints, columns: Flags) -> "Residuals":
         roots, y = root_weights(rows, at), response_of(rows, at)
-        X = rows.X[at[:, None], np.flatnonzero(columns)]
-        X = np.column_stack([roots, (X - X[0]) * roots[:, None]])
-        # Columns of one scale, so that the rank does not depend on their units.
-        X /= np.abs(X).max(axis=0).clip(min=np.finfo(float).tiny)
-        basis, triangle, _ = qr(X, mode="economic", pivoting=True, check_finite=False)
-        basis = basis[:, np.abs(np.diag(triangle)) > NEGLIGIBLE**1.5]
+        X = np.ones((1 + np.count_nonzero(columns), len(at)))
+        X[1:] = rows.X.take(at, axis=0).T[columns]
+        X[1:] -= X[1:, :1].copy()
+        X *= roots
+        X /= lengths_of(X).clip(min=TINY)[:, None]
+        basis, triangle, _ = qr(X.T, mode="economic", pivoting=True, check_finite=False)
+        basis = basis[:, : np.count_nonzero(np.abs(np.diag(triangle)) > _DEPENDENT_LENGTH)]
         shifted = (y - y[0]) * roots
-        return cls(at, basis, shifted - basis @ (shifted @ basis), np.vecdot(basis, basis))
+        return cls(
+            at, basis, shifted - basis @ (shifted @ basis), np.einsum("ij,ij->i", basis, basis)
+        )
 
     @property
     def freedom(self) -> int:
         return len(self.at) - self.basis.shape[1]
 
-    @property
+    @cached_property
     def sd(self) -> float:
-        return float(np.hypot.reduce(self.values) / np.sqrt(max(self.freedom, 1)))
+        return float(lengths_of(self.values[None])[0] / np.sqrt(max(self.freedom, 1)))

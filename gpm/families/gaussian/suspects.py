@@ -12,7 +12,8 @@ _LEVEL = 0.005
 FREEDOM_PER_OUTLIER = 6
 """Taking more rows than this allows would make the rest look too good."""
 _FAR_ROWS = 3
-_FAR_IN_SDS = 6
+_TIMES_AS_FAR = 3
+"""As the furthest of the other rows: so the long tail of a skewed column does not count."""
 _MOST_SCANNED_COLUMNS = 10
 _HIDDEN_FROM_T = 3
 
@@ -27,9 +28,11 @@ def with_worst_rows(rows: Rows, sample: Ints, beta: Floats, intercept: float) ->
     np.abs(gaps, out=gaps)
     if rows.weights is not None:
         gaps *= np.sqrt(rows.weights)
-    beyond = np.flatnonzero(gaps > np.quantile(gaps[sample], 0.99))
-    worst = beyond[np.argsort(-gaps[beyond])[:MOST_OUTLIERS]]
-    return np.append(sample, np.setdiff1d(worst, sample))
+    # The worst rows of all are at least as bad as the sample's.
+    least = np.partition(gaps[sample], -MOST_OUTLIERS)[-MOST_OUTLIERS]
+    gaps[sample] = 0
+    beyond = np.flatnonzero(gaps > least)
+    return np.append(sample, beyond[np.argsort(-gaps[beyond])[:MOST_OUTLIERS]])
 
 
 def outliers(fit: Residuals, rows: Rows) -> Ints:
@@ -42,9 +45,10 @@ def outliers(fit: Residuals, rows: Rows) -> Ints:
     inverse = np.eye(fit.basis.shape[1])
     y = response_of(rows, fit.at)
     # The two rows of a level have equal residuals. The odder response breaks the tie.
-    oddness = np.abs(y - np.median(y))
+    oddness = np.abs(y - y.mean())
     preference = 1 + 1e-6 * oddness / oddness.max()
-    deleted, found = [], 0
+    deleted: list[int] = []
+    found = 0
     for step in range(min(MOST_OUTLIERS, fit.freedom // FREEDOM_PER_OUTLIER)):
         gains = np.where(leverage < FITTED_EXACTLY, values**2 / (1 - leverage).clip(min=1e-9), 0)
         row = int(np.argmax(gains * preference))
@@ -76,10 +80,8 @@ def far_rows(design: Design, rows: Rows, fit: Residuals, in_model: Flags) -> dic
         furthest = np.argpartition(gaps, -_FAR_ROWS)[-_FAR_ROWS:]
         distances = gaps[furthest]
         gaps[furthest] = 0
-        far = furthest[distances > _FAR_IN_SDS * np.hypot.reduce(gaps[at]) / np.sqrt(len(at))]
-        if distances.min() > 0 and gaps.max() == distances.min():
-            continue  # a value that more rows share, such as a level of a factor
-        if in_model[column] or _is_hidden(rows, fit, column, far):
+        far = furthest[distances > _TIMES_AS_FAR * gaps.max()]
+        if len(far) and (in_model[column] or _is_hidden(rows, fit, column, far)):
             found |= dict.fromkeys(far.tolist(), int(column))
     return dict(list(found.items())[:MOST_OUTLIERS])
 
@@ -89,9 +91,9 @@ def _dominated_columns(design: Design, rows: Rows, at: Ints, in_model: Flags) ->
     candidates = np.flatnonzero(~design.terms.forced_columns)
     if len(at) < _FAR_ROWS * FREEDOM_PER_OUTLIER:
         return candidates[:0]
-    X, weights = rows.X[at], root_weights(rows, at) ** 2
-    X -= weights @ X / weights.sum()
-    X = X.T[candidates] / design.statistics.column_scales[:, None]
+    X, weights = rows.X.take(at, axis=0).T[candidates], root_weights(rows, at) ** 2
+    X -= (X @ weights / weights.sum())[:, None]
+    X /= design.statistics.column_scales[:, None]
     squares = X * X * weights
     bulk = squares.sum(axis=1) - _FAR_ROWS * squares.max(axis=1)
     doubtful = np.flatnonzero(bulk * len(rows.y) < len(at) / 2)

@@ -14,6 +14,8 @@ from matplotlib.figure import Figure
 
 from gpm.basics.files import replacing
 from gpm.results import plots, tables
+from gpm.results.layout import figures_of
+from gpm.results.sets import shared_signals
 from gpm.results.verdict import diagnose
 
 MOST_TABLE_ROWS = 200
@@ -54,6 +56,7 @@ def _tables(idata: xr.DataTree) -> dict[str, Any]:
         "about": idata.attrs,
         "diagnosis": diagnose(idata),
         "median": tables.median_model(idata),
+        "shared": shared_signals(figures_of(idata)),
         "level": _FDR_LEVEL,
         "discoveries": tables.select_by_fdr(idata, _FDR_LEVEL),
         "n_terms": len(inclusion),
