@@ -18,9 +18,15 @@ def replacing(path: str | os.PathLike[str]) -> Iterator[Path]:
     target = writable(path)
     with TemporaryDirectory(prefix=".gpm-", dir=target.parent) as folder:
         draft = Path(folder) / Path(path).name
-        yield draft
-        with draft.open("rb+") as file:
-            os.fsync(file.fileno())
+        try:
+            yield draft
+            with draft.open("rb+") as file:
+                os.fsync(file.fileno())
+        except OSError as error:
+            # A full disk's error names no file.
+            if error.errno is not None and error.filename is None:
+                error.filename = os.fspath(path)
+            raise
         if target.exists():
             shutil.copymode(target, draft)
         draft.replace(target)

@@ -4,10 +4,19 @@ import logging
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
 
+
+class _UntilConfigured(logging.StreamHandler):
+    """Prints until the program sets up logging of its own, which then gets each message."""
+
+    def emit(self, record: logging.LogRecord) -> None:
+        if not (log.propagate and logging.root.handlers):
+            super().emit(record)
+
+
 log = logging.getLogger("gpm")
 if not logging.root.handlers:
     log.setLevel(log.level or logging.INFO)
-    log.addHandler(logging.StreamHandler())
+    log.addHandler(_UntilConfigured())
 
 
 def listed(names: Iterable[object], most: int = 8) -> str:

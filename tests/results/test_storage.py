@@ -88,13 +88,80 @@ def test_files_that_are_not_results_are_refused(tmp_path):
         gpm.load(path)
     for content in path.read_bytes()[:5000], b"a,b\n1,2\n", b"":
         path.write_bytes(content)
-        with pytest.raises(ValueError, match="file.nc is damaged, or is not"):
+        with pytest.raises(ValueError, match="file.nc is damaged"):
             gpm.load(path)
     xr.Dataset({"x": ("t", [1.0])}).to_netcdf(path)
     with pytest.raises(ValueError, match="not a result saved by gpm"):
         gpm.load(path)
     with pytest.raises(FileNotFoundError):
         gpm.load(tmp_path / "absent.nc")
+
+
+def zeroed(content, start, length):
+    return content[:start] + bytes(len(content[start : start + length])) + content[start + length :]
+
+
+def test_any_change_to_a_saved_file_is_damage_before_hdf5_sees_it(tmp_path, monkeypatch):
+    path = tmp_path / "result.nc"
+    gpm.save(gpm.load(DATA / "format_1_sample.nc"), path)
+    content = path.read_bytes()
+    monkeypatch.setattr("h5py.File", lambda *_, **__: pytest.fail("HDF5 saw the file"))
+    wiped = [zeroed(content, at, size) for at in range(0, len(content), 509) for size in (8, 4096)]
+    flipped = content[:-500] + bytes([content[-500] ^ 1]) + content[-499:]
+    for damaged in {*wiped, flipped} - {content}:
+        path.write_bytes(damaged)
+        with pytest.raises(ValueError, match="result.nc is damaged"):
+            gpm.load(path)
+
+
+def test_a_saved_file_is_plain_netcdf_to_others(tmp_path):
+    idata = crime("enumerate")[1]
+    gpm.save(idata, tmp_path / "result.nc")
+    opened = xr.load_datatree(tmp_path / "result.nc")
+    xr.testing.assert_identical(opened, idata)
+    opened.attrs["note"] = "edited"
+    opened.to_netcdf(tmp_path / "again.nc")
+    assert gpm.load(tmp_path / "again.nc").attrs["note"] == "edited"
+
+
+def test_damage_to_a_file_without_a_seal_is_found(tmp_path):
+    path, whole = tmp_path / "old.nc", DATA / "format_1_sample.nc"
+    content, idata = whole.read_bytes(), gpm.load(whole)
+    heap = content.index(b"GCOL")
+    places = [heap + 16, heap + 700, *range(100, len(content), 9_000)]
+    for name in "sampled/inclusion", "posterior/sigma", "posterior/g", "sampled/top_gamma":
+        places.append(content.index(idata[name].values.tobytes()))
+    for place in places:
+        path.write_bytes(zeroed(content, place, 512))
+        with pytest.raises(ValueError, match="old.nc is damaged"):
+            gpm.load(path)
+
+
+@pytest.mark.parametrize(
+    "part", [{"chain": 0}, {"draw": slice(5)}, {"term": [3, 1]}, {"coefficient": [3, 1]}]
+)
+def test_a_part_of_a_result_is_not_taken_for_damage(part, tmp_path):
+    idata = gpm.load(DATA / "format_1_enumerate.nc").isel(part, missing_dims="ignore")
+    idata.to_netcdf(tmp_path / "part.nc")
+    xr.testing.assert_identical(gpm.load(tmp_path / "part.nc"), idata)
+
+
+@pytest.mark.skipif(os.name != "posix", reason="needs a limit on the size of files")
+def test_saving_past_a_limit_on_file_size_gives_one_line_and_leaves_nothing(tmp_path):
+    program = """
+import resource, sys, gpm.cli
+command = "fit uscrime --response y --engine enumerate".split()
+gpm.cli.main(command)  # writes any caches
+resource.setrlimit(resource.RLIMIT_FSIZE, (20_000, 20_000))
+sys.exit(gpm.cli.main([*command, "--save", "result.nc"]))
+"""
+    run = subprocess.run(
+        [sys.executable, "-c", program], cwd=tmp_path, capture_output=True, text=True
+    )
+    assert run.returncode == 1
+    assert run.stderr.splitlines()[-1] == "gpm: error: [Errno 27] File too large: 'result.nc'"
+    assert "Traceback" not in run.stderr
+    assert not list(tmp_path.iterdir())
 
 
 def test_a_failed_write_leaves_the_old_file_and_no_draft(tmp_path):
