@@ -1,6 +1,7 @@
-"""The Python examples in the README and the docs. As a script, this runs them all."""
+"""The Python examples of the README and docs. As a script, this runs the named pages, or all."""
 
 import re
+import sys
 from pathlib import Path
 
 import matplotlib.pyplot as plt
@@ -23,5 +24,5 @@ def run(page):
 
 
 if __name__ == "__main__":
-    for page in PAGES:
+    for page in map(Path, sys.argv[1:]) if sys.argv[1:] else PAGES:
         run(page)
