@@ -1,22 +1,24 @@
 """How far the inclusion probabilities depend on the priors."""
 
-from collections.abc import Iterable, Iterator, Mapping
-from contextlib import contextmanager
-from logging import LogRecord
+from collections.abc import Iterable, Mapping
 from typing import Any
 
 import numpy as np
 import pandas as pd
+from scipy.special import softmax
 
 from gpm.basics.arrays import Seed
 from gpm.basics.messages import log
 from gpm.model import Model
-from gpm.priors.defaults import default_model_prior
+from gpm.priors.defaults import paper_priors
 from gpm.priors.g import FixedG, GPrior, HyperGN, MixturePrior, PointPrior, Robust, ZellnerSiow
-from gpm.priors.models import BetaBinomial, ModelPrior, Uniform
+from gpm.priors.models import Bernoulli, BetaBinomial, ModelPrior, Uniform, log_binomial
 from gpm.results.tables import inclusion
+from gpm.results.verdict import diagnose
 
 type Alternative = GPrior | ModelPrior | tuple[GPrior, ModelPrior]
+
+_PAPER = "Mukhopadhyay and Samanta"
 
 
 def prior_sensitivity(
@@ -29,51 +31,47 @@ def prior_sensitivity(
     """Inclusion probabilities, with a row for each term and a column for each of `priors`.
 
     Each is a prior on g, a prior on models or a pair of the two, and replaces the model's own. A
-    mapping names the columns. By default the model's own priors stand beside the usual others.
+    mapping names the columns. By default the model's own priors stand beside the usual others on
+    g, those of the first paper, and a smaller and a larger expected size.
     `options` go to `model.fit`, and `attrs["mcse"]` has each column's largest Monte Carlo error.
     """
     if not isinstance(model, Model):
         raise ValueError(f"expected a gpm.Model, to fit again; got a {type(model).__name__}")
-    named = _named(_usual(model) if priors is None else priors)
+    named = _usual(model) if priors is None else _named(priors)
     models = {name: _with(model, alternative) for name, alternative in named.items()}
     rng = np.random.default_rng(random_seed)
-    tables, said = {}, set[str]()
+    tables, objections = {}, dict[str, list[str]]()
     for name, each in models.items():
-        with _logging_under(name, said):
-            tables[name] = inclusion(each.fit(random_seed=rng, **options))
+        idata = each.fit(random_seed=rng, log_verdict=False, **options)
+        tables[name] = inclusion(idata)
+        if not (diagnosis := diagnose(idata)).ok:
+            objections.setdefault(str(diagnosis), []).append(name)
+    for objection, names in objections.items():
+        log.warning("Under %s: %s", "; ".join(names), objection)
     table = pd.DataFrame({name: each["probability"] for name, each in tables.items()})
     table.attrs["mcse"] = {name: float(each["mcse"].max()) for name, each in tables.items()}
     return table.rename_axis(columns="prior")
 
 
-@contextmanager
-def _logging_under(name: str, said: set[str]) -> Iterator[None]:
-    """Put the prior's name before a fit's findings, and say a fixed line only once."""
-
-    def label(record: LogRecord) -> bool:
-        message = record.getMessage()
-        if record.args:
-            record.msg, record.args = "%s: %s", (name, message)
-            return True
-        fresh = message not in said
-        said.add(message)
-        return fresh
-
-    log.addFilter(label)
-    try:
-        yield
-    finally:
-        log.removeFilter(label)
+def _usual(model: Model) -> dict[str, Alternative]:
+    """A prior on models that says more than how many terms to expect is kept in every column."""
+    statistics, own = model.design.statistics, model.model_prior
+    on_g = _named([model.prior, Robust(), HyperGN(), ZellnerSiow(), FixedG("n")])
+    paper = paper_priors(statistics.n, len(statistics.columns))
+    by_term = isinstance(own, Bernoulli) and isinstance(own.q, tuple | dict)
+    if by_term or not isinstance(own, Uniform | Bernoulli | BetaBinomial):
+        return on_g | {_PAPER: paper[0]}
+    return on_g | {_PAPER: paper} | _named(_resized(own, model.problem.space.n_terms))
 
 
-def _usual(model: Model) -> list[Alternative]:
-    """The common priors on g, and the other common prior on models where it is safe."""
-    usual: list[Alternative] = [model.prior, Robust(), HyperGN(), ZellnerSiow(), FixedG("n")]
-    statistics = model.design.statistics
-    safe = default_model_prior(model.problem.space.n_terms, statistics.freedom)
-    if isinstance(model.model_prior, Uniform | BetaBinomial):
-        usual += [other for other in (BetaBinomial(1, 1), safe) if other != model.model_prior]
-    return usual
+def _resized(prior: Uniform | Bernoulli | BetaBinomial, p: int) -> list[ModelPrior]:
+    """The same kind of prior at half its expected size, and at twice or else halfway to all p."""
+    sizes = np.arange(p + 1)
+    mean = softmax(prior.log_size_weights(p) + log_binomial(p, sizes)) @ sizes
+    means = [float(mean / 2), float(min(2 * mean, (mean + p) / 2))]
+    if isinstance(prior, BetaBinomial):
+        return [BetaBinomial(prior.a, mean_size=each) for each in means]
+    return [Bernoulli(mean_size=each) for each in means]
 
 
 def _named(priors: Any) -> dict[str, Alternative]:

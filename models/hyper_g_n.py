@@ -5,7 +5,7 @@ import pymc as pm
 
 import gpm
 
-model = gpm.Model("y ~ .", gpm.load_data("uscrime"), prior=gpm.HyperGN())
+model = gpm.Model("y ~ .", gpm.load_data("uscrime"), prior=gpm.HyperGN(), model_prior=gpm.Uniform())
 
 with model.to_pymc():
     raw = pm.sample(chains=4, cores=1, random_seed=1)

@@ -4,7 +4,8 @@ import pymc as pm
 
 import gpm
 
-model = gpm.Model("y ~ .", gpm.load_data("uscrime"), prior=gpm.ZellnerSiow(), always=["Ed"])
+data = gpm.load_data("uscrime")
+model = gpm.Model("y ~ .", data, prior=gpm.ZellnerSiow(), model_prior=gpm.Uniform(), always=["Ed"])
 
 with model.to_pymc() as selection:
     gamma, terms = selection["gamma"], selection.coords["term"]

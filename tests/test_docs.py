@@ -12,7 +12,9 @@ import gpm
 
 def test_the_readme_example_finds_the_known_terms(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
-    assert gpm.median_model(run(ROOT / "README.md")["idata"]) == ["Ed", "Po1", "Ineq"]
+    names = run(ROOT / "README.md")
+    assert gpm.median_model(names["idata"]) == ["M", "Ed", "Po1", "NW", "U2", "Ineq", "Prob"]
+    assert gpm.median_model(names["strict"].complete(names["raw"])) == ["Ed", "Po1", "Ineq"]
 
 
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)

@@ -127,7 +127,8 @@ class TestPriorBookkeeping:
     )
     def test_heredity(self, engine, heredity, prior):
         data = frame().eval("y = y - a + 0.5 * c * d")
-        idata = checked(gpm.Model("y ~ c * d", data, heredity=heredity), engine)
+        model = gpm.Model("y ~ c * d", data, heredity=heredity, model_prior=gpm.Uniform())
+        idata = checked(model, engine)
         assert np.allclose(gpm.inclusion(idata).prior, prior)
 
     @pytest.mark.parametrize("prior", PRIORS, ids=repr)

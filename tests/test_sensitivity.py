@@ -27,7 +27,8 @@ def test_each_column_replaces_only_the_priors_that_it_names():
 def test_the_default_starts_with_the_models_own_prior_and_repeats_none():
     model = gpm.Model("y ~ .", frame(), prior=gpm.Robust())
     table = gpm.prior_sensitivity(model, progressbar=False)
-    assert table.shape == (5, 5)
+    assert table.shape == (5, 7)
+    assert table.columns[0] == repr(gpm.Robust())
     assert np.allclose(table[repr(gpm.Robust())], gpm.reference.posterior(model).inclusion)
 
 
@@ -44,8 +45,25 @@ def test_anything_but_priors_is_refused(priors):
         gpm.prior_sensitivity(gpm.Model("y ~ .", frame()), priors)
 
 
-def test_the_engine_is_named_once_and_a_warning_names_its_prior(caplog):
+def test_the_default_has_the_papers_priors_and_varies_the_expected_size():
+    model = gpm.Model("y ~ .", gpm.load_data("uscrime"), model_prior=gpm.BetaBinomial(mean_size=3))
+    table = gpm.prior_sensitivity(model, draws=10, progressbar=False)
+    paper = CRIME_INCLUSION["scaled-inv-chi2-p", "uniform", ""]
+    assert np.allclose(table["Mukhopadhyay and Samanta"], paper[table.index], atol=1e-8)
+    for size in (1.5, 6):
+        other = gpm.BetaBinomial(1, 15 / size - 1)
+        expected = gpm.inclusion(model.with_priors(model_prior=other).enumerate(draws=10))
+        assert np.allclose(table[f"BetaBinomial(a=1, mean_size={size})"], expected.probability)
+
+
+def test_a_nested_prior_is_kept_in_every_column():
+    table = gpm.prior_sensitivity(gpm.Model("y ~ d + a", frame(), model_prior=gpm.Nested()))
+    assert table.shape == (2, 5)
+    assert (table.loc["d"] >= table.loc["a"]).all()
+
+
+def test_an_objection_is_given_once_and_names_its_priors(caplog):
     model = gpm.Model("y ~ a + b", frame(), max_size=1)
-    with caplog.at_level("INFO", "gpm"):
-        gpm.prior_sensitivity(model, {"one": gpm.BIC(), "two": gpm.Robust()})
-    assert [line.split()[0] for line in caplog.messages] == ["Enumerating", "one:", "two:"]
+    with caplog.at_level("WARNING", "gpm"):
+        gpm.prior_sensitivity(model, {"one": gpm.Robust(), "two": gpm.Robust()})
+    assert [line.partition(":")[0] for line in caplog.messages] == ["Under one; two"]

@@ -1,6 +1,7 @@
 """The last steps of building a design, which arrays, data frames and streams share."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 from functools import reduce
 from typing import Any
 
@@ -103,5 +104,4 @@ def checked_statistics(response: str, terms: Terms, moments: Moments, normal: bo
     statistics = project(moments, terms, overwrite=True)
     if normal and not statistics.response.any():
         raise ValueError("the intercept and the forced terms leave nothing of the response")
-    check_rank(statistics, terms.candidate_columns, normal)
-    return statistics
+    return replace(statistics, dependent=check_rank(statistics, terms.candidate_columns, normal))

@@ -23,10 +23,11 @@ class SingularWarning(UserWarning):
     """Some candidate columns cannot be in one model."""
 
 
-def check_rank(statistics: Statistics, names: Sequence[str], normal: bool = True) -> None:
+def check_rank(statistics: Statistics, names: Sequence[str], normal: bool = True) -> list[Ints]:
     """Warn of dependent candidate columns, by `names`. Refuse a `normal` response's perfect fit.
 
-    With more columns than degrees of freedom, only single columns and pairs are looked at.
+    It returns the sets of terms that the warning is about. With more columns than degrees of
+    freedom, only single columns and pairs are looked at.
     """
     labels = np.array(names, dtype=object)
     live = statistics.columns.any(axis=1)
@@ -54,6 +55,8 @@ def check_rank(statistics: Statistics, names: Sequence[str], normal: bool = True
             skip_file_prefixes=(os.path.dirname(os.path.dirname(__file__)) + os.sep,),
             stacklevel=2,
         )
+    owners = np.repeat(np.arange(len(statistics.widths)), statistics.widths)
+    return [np.unique(owners[group]) for group in (*groups, *np.flatnonzero(~live))]
 
 
 def _combinations(statistics: Statistics, live: Ints) -> Findings:

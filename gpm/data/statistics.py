@@ -1,6 +1,7 @@
 """Sufficient statistics: all that scoring a model and drawing its coefficients need."""
 
 import math
+from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
 
@@ -9,7 +10,7 @@ from scipy.linalg import solve_triangular
 
 from gpm.basics.arrays import Floats, Ints
 from gpm.basics.messages import listed
-from gpm.data.singular import DEPENDENT, NEGLIGIBLE, count_regular
+from gpm.data.singular import DEPENDENT, NEGLIGIBLE, count_regular, is_singular
 from gpm.data.terms import Terms
 
 
@@ -38,6 +39,13 @@ class Statistics:
     response_on_forced: Floats
     log_weights: float
     """Σ log w."""
+    dependent: Sequence[Ints] = ()
+    """The sets of candidate terms whose columns `check_rank` found to be dependent."""
+
+    def is_singular(self, terms: Sequence[int]) -> bool:
+        """Whether the columns of these candidate terms are dependent."""
+        blocks = [self.columns[self.starts[term] : self.starts[term + 1]] for term in terms]
+        return is_singular(np.concatenate(blocks))
 
     @property
     def k0(self) -> int:

@@ -29,7 +29,7 @@ class TooHard(Exception):
     """The models cannot be counted within the limit on work."""
 
 
-class Tally(NamedTuple):
+class Count(NamedTuple):
     logs: Floats
     """The polynomial of some terms' models."""
     inclusion: Callable[[Floats], Floats]
@@ -46,19 +46,19 @@ class _Budget:
             raise TooHard
 
 
-def tally(graph: Graph, max_size: int) -> Tally:
+def count_models(graph: Graph, max_size: int) -> Count:
     """Sum over the allowed models of up to `max_size` terms, or raise TooHard."""
     return _any_graph(graph, max_size, _Budget(_MOST_WORK + _STEP_WORK * len(graph)), 0)
 
 
-def _any_graph(graph: Graph, degree: int, budget: _Budget, depth: int) -> Tally:
+def _any_graph(graph: Graph, degree: int, budget: _Budget, depth: int) -> Count:
     degree = min(degree, len(graph))
     if degree == 0:
-        return Tally(np.zeros(1), lambda worth: np.zeros(len(graph)))
+        return Count(np.zeros(1), lambda worth: np.zeros(len(graph)))
     budget.spend(4 * graph.parents.size)
     free = np.flatnonzero(~graph.waiting & (graph.children == 0))
     parts = [(free, _unrelated(graph.log_odds[free], degree))] if len(free) else []
-    known: dict[bytes, Tally] = {}
+    known: dict[bytes, Count] = {}
     by_size = defaultdict(list)
     for terms in graph.components():
         piece = graph.select(terms)
@@ -67,34 +67,34 @@ def _any_graph(graph: Graph, degree: int, budget: _Budget, depth: int) -> Tally:
             known[key] = _component(piece, min(degree, len(piece)), budget, depth)
         by_size[len(terms)].append((terms, known[key]))
     for alike in by_size.values():
-        places, tallies = zip(*alike, strict=True)
-        parts.append((np.concatenate(places), _side_by_side(tallies, degree)))
-    return _joined(parts, len(graph), degree)
+        places, counts = zip(*alike, strict=True)
+        parts.append((np.concatenate(places), _side_by_side(counts, degree)))
+    return joined(parts, len(graph), degree)
 
 
-def _unrelated(log_odds: Floats, degree: int) -> Tally:
+def _unrelated(log_odds: Floats, degree: int) -> Count:
     count = len(log_odds)
     if np.ptp(log_odds) == 0:
         logs = binomial(count, log_odds[0], min(degree, count))
         shares = np.arange(len(logs)) / count
-        return Tally(logs, lambda worth: np.full(count, np.exp(logs + worth) @ shares))
+        return Count(logs, lambda worth: np.full(count, np.exp(logs + worth) @ shares))
     logs, to_factors = product(binomial(1, log_odds, 1), degree)
-    return Tally(logs, lambda worth: np.exp(to_factors(worth)[:, 1] + log_odds))
+    return Count(logs, lambda worth: np.exp(to_factors(worth)[:, 1] + log_odds))
 
 
-def _side_by_side(tallies: tuple[Tally, ...], degree: int) -> Tally:
+def _side_by_side(counts: tuple[Count, ...], degree: int) -> Count:
     """Independent components of equally many terms. Copies of one have the same inclusion."""
-    logs, to_factors = product(np.array([each.logs for each in tallies]), degree)
+    logs, to_factors = product(np.array([each.logs for each in counts]), degree)
 
     def inclusion(worth: Floats) -> Floats:
-        worths = dict(zip((each.inclusion for each in tallies), to_factors(worth), strict=True))
+        worths = dict(zip((each.inclusion for each in counts), to_factors(worth), strict=True))
         found = {function: function(own) for function, own in worths.items()}
-        return np.concatenate([found[each.inclusion] for each in tallies])
+        return np.concatenate([found[each.inclusion] for each in counts])
 
-    return Tally(logs, inclusion)
+    return Count(logs, inclusion)
 
 
-def _joined(parts: list[tuple[Ints, Tally]], count: int, degree: int) -> Tally:
+def joined(parts: list[tuple[Ints, Count]], count: int, degree: int) -> Count:
     """Independent parts, each with the positions of its terms."""
     running = [np.zeros(1)]
     for _, part in parts:
@@ -107,10 +107,10 @@ def _joined(parts: list[tuple[Ints, Tally]], count: int, degree: int) -> Tally:
             worth = factor_worth(worth, part.logs, len(before))
         return found
 
-    return Tally(running[-1], inclusion)
+    return Count(running[-1], inclusion)
 
 
-def _component(graph: Graph, degree: int, budget: _Budget, depth: int) -> Tally:
+def _component(graph: Graph, degree: int, budget: _Budget, depth: int) -> Count:
     parents = np.count_nonzero(graph.children)
     states = sum(math.comb(parents, size) for size in range(min(degree, 24) + 1))
     if states * len(graph) <= _TABLE_CELLS:
@@ -120,7 +120,7 @@ def _component(graph: Graph, degree: int, budget: _Budget, depth: int) -> Tally:
     return _split(graph, degree, budget, depth + 1)
 
 
-def _split(graph: Graph, degree: int, budget: _Budget, depth: int) -> Tally:
+def _split(graph: Graph, degree: int, budget: _Budget, depth: int) -> Count:
     """Let the first few hubs stand for any so many, and average over exchanges at the end."""
     budget.spend(200 * graph.parents.size)
     hubs, labels = graph.hubs()
@@ -141,10 +141,10 @@ def _split(graph: Graph, degree: int, budget: _Budget, depth: int) -> Tally:
             found[terms] += branch.inclusion(own)
         return (np.bincount(labels, found) / np.bincount(labels))[labels]
 
-    return Tally(logs, inclusion)
+    return Count(logs, inclusion)
 
 
-def _tabulated(graph: Graph, degree: int, budget: _Budget) -> Tally:
+def _tabulated(graph: Graph, degree: int, budget: _Budget) -> Count:
     """Given the parents' states, childless terms are free or ruled out.
 
     States of one kind have equally many parents present, and childless terms free at each odds.
@@ -174,7 +174,7 @@ def _tabulated(graph: Graph, degree: int, budget: _Budget) -> Tally:
         found[leaves] = (free * (chosen / np.maximum(kinds[1:], 1))[:, kind][group]) @ share
         return found
 
-    return Tally(logs[:-1], inclusion)
+    return Count(logs[:-1], inclusion)
 
 
 def _parent_states(graph: Graph, degree: int) -> Flags:

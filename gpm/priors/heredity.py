@@ -53,7 +53,7 @@ class Graph:
         """The sets of two or more terms that heredity ties together."""
         child, slot = np.nonzero(self.parents != NONE)
         if len(child):
-            labels = _connected(len(self), child, self.parents[child, slot])
+            labels = connected(len(self), child, self.parents[child, slot])
             tied = np.flatnonzero(self.waiting | (self.children > 0))
             tied = tied[np.argsort(labels[tied], kind="stable")]
             yield from np.split(tied, np.flatnonzero(np.diff(labels[tied])) + 1)
@@ -81,7 +81,7 @@ class Graph:
         rivals = rivals[self.log_odds[rivals] == self.log_odds[hub]]
         swaps = {rival: swap for rival in rivals.tolist() if (swap := self._swap(hub, rival))}
         pairs = np.array([pair for swap in swaps.values() for pair in swap.items()])
-        return np.array(list(swaps)), _connected(len(self), *pairs.T)
+        return np.array(list(swaps)), connected(len(self), *pairs.T)
 
     def _swap(self, first: int, second: int) -> dict[int, int] | None:
         """Where terms go when two parentless ones trade places, if the graph stays the same."""
@@ -111,7 +111,7 @@ class Graph:
         return roles, {role: term for term, role in enumerate(roles)}, descendants
 
 
-def _connected(count: int, first: Ints, second: Ints) -> Ints:
+def connected(count: int, first: Ints, second: Ints) -> Ints:
     """Label the nodes so that the two ends of each edge agree."""
     from scipy.sparse import coo_array, csgraph
 

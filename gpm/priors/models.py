@@ -67,7 +67,7 @@ class Bernoulli(ModelPrior):
 
     def __repr__(self) -> str:
         if self.mean_size is not None:
-            return f"Bernoulli(mean_size={self.mean_size:g})"
+            return f"Bernoulli(mean_size={self.mean_size:.4g})"
         return f"Bernoulli(q={self.q:g})" if isinstance(self.q, float) else "Bernoulli(q by term)"
 
     def log_size_weights(self, p: int) -> Floats:
@@ -111,7 +111,7 @@ class BetaBinomial(ModelPrior):
     def __repr__(self) -> str:
         if self.mean_size is None:
             return f"BetaBinomial(a={self.a:g}, b={self.b:g})"
-        return f"BetaBinomial(a={self.a:g}, mean_size={self.mean_size:g})"
+        return f"BetaBinomial(a={self.a:g}, mean_size={self.mean_size:.4g})"
 
     def log_size_weights(self, p: int) -> Floats:
         b = self.b if self.mean_size is None else self.a * (1 / _share(self.mean_size, p) - 1)

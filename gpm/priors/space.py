@@ -66,7 +66,7 @@ class ModelSpace:
         """Numbers that tell apart the priors, size limits and heredities of one set of terms."""
         return np.concatenate([self.log_size_weights, self.log_odds, self.parents_needed])
 
-    @property
+    @cached_property
     def parents_needed(self) -> Ints:
         counts = np.array([len(parents) for parents in self.parents])
         return counts.clip(max=1) if self.weak else counts
@@ -75,6 +75,13 @@ class ModelSpace:
     def dependents(self) -> list[int]:
         """The terms that have parents."""
         return [term for term, parents in enumerate(self.parents) if parents]
+
+    @cached_property
+    def removable(self) -> Flags:
+        """The terms that may leave any model that holds them."""
+        removable = np.full(self.n_terms, len(self.allowed_sizes) > self.max_size)
+        removable[[parent for term in self.dependents for parent in self.parents[term]]] = False
+        return removable
 
     @cached_property
     def nested(self) -> bool:

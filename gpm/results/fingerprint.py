@@ -1,10 +1,22 @@
-"""Telling whether a result came from a given design."""
+"""Telling whether a result came from a given model."""
+
+import re
 
 import numpy as np
 import xarray as xr
 
+from gpm.basics.arrays import Floats
 from gpm.data.design import Design
+from gpm.families.gaussian.direct import log_bayes_factor
+from gpm.priors import g as on_g_priors
+from gpm.priors.g import GPrior, Sizes
 from gpm.results.layout import coefficient_names, figures_of
+
+_ROUNDING = 1e-7
+_T_SQUARED = (0.5, 10.0, 1e3, 1e6)
+"""Strengths of evidence that between them weigh small, middling and large g."""
+_NUMBER = re.compile(r"(?<==)(?:np\.\w+\()?(-?\d[\d.]*(?:e[-+]?\d+)?)\)?")
+"""A numeric argument in a printed prior, such as 10, 1e-05 or np.float64(10.0)."""
 
 
 def fingerprint(design: Design) -> float:
@@ -22,8 +34,34 @@ def fingerprint(design: Design) -> float:
         statistics.response_on_forced[0],
     ]
     correlations = statistics.columns @ statistics.response
-    features = np.r_[np.log(scales), np.arcsinh(offsets / scales), correlations]
-    return float(features @ np.cos(np.arange(len(features)) ** 2))
+    return _blend(np.r_[np.log(scales), np.arcsinh(offsets / scales), correlations])
+
+
+def prior_fingerprint(design: Design, prior: GPrior) -> float:
+    """A number that depends on what a prior on g does, and not on how it was written.
+
+    It is a fixed, irregular sum of the log Bayes factors of a few imagined fits.
+    """
+    statistics = design.statistics
+    n, p = statistics.n, len(statistics.columns)
+    zs = statistics.freedom / (statistics.freedom + np.array(_T_SQUARED)[:, None])
+    ks = range(1, min(2, p, statistics.freedom - 1) + 1)
+    logs = [log_bayes_factor(prior, z, Sizes(n, k, p, statistics.k0)) for k in ks for z in zs]
+    return _blend(np.ravel(logs))
+
+
+def require_same_model(design: Design, prior: GPrior, idata: xr.DataTree) -> None:
+    """Refuse a result from another design or another prior on g.
+
+    The prior on models may differ: all that it decided is in the result's draws and figures.
+    """
+    require_same_design(design, idata)
+    if "prior_fingerprint" in idata.attrs:
+        same = abs(idata.attrs["prior_fingerprint"] - prior_fingerprint(design, prior)) < _ROUNDING
+    else:  # Format 1 has only the printed prior.
+        same = _plain_numbers(idata.attrs["prior"]) == _plain_numbers(repr(prior))
+    if not same:
+        raise ValueError(f"this result is from another model: {_other_prior(idata, prior)}")
 
 
 def require_same_design(design: Design, idata: xr.DataTree) -> None:
@@ -31,7 +69,29 @@ def require_same_design(design: Design, idata: xr.DataTree) -> None:
     figures_of(idata)
     if tuple(coefficient_names(idata).tolist()) != design.terms.columns:
         raise ValueError("this result is from another model: its columns differ")
-    if abs(idata.attrs["fingerprint"] - fingerprint(design)) > 1e-7:
+    if abs(idata.attrs["fingerprint"] - fingerprint(design)) > _ROUNDING:
         raise ValueError(
             "this result is from another model: its data, weights or forced terms differ"
         )
+
+
+def _other_prior(idata: xr.DataTree, prior: GPrior) -> str:
+    """How the priors differ, with the arguments that rebuild the result's where they can."""
+    on_g, on_models = idata.attrs["prior"], idata.attrs["model_prior"]
+    if on_g == repr(prior):
+        return f"its prior on g also prints as {on_g}, but has another density"
+    difference = f"its prior on g is {on_g}, and not {prior!r}"
+    if on_g.startswith("CustomPrior") or not hasattr(on_g_priors, on_g.partition("(")[0]):
+        return difference
+    line = f"prior=gpm.{on_g}"
+    if on_models != "own" and "by term" not in on_models:
+        line += f", model_prior=gpm.{on_models}"
+    return f"{difference}. Build the model with {line}"
+
+
+def _plain_numbers(printed: str) -> str:
+    return _NUMBER.sub(lambda found: repr(float(found[1])), printed).removesuffix(")")
+
+
+def _blend(features: Floats) -> float:
+    return float(features @ np.cos(np.arange(len(features)) ** 2))

@@ -1,44 +1,73 @@
 """Tables and choices of terms, read from a result of either engine."""
 
+import math
 from collections.abc import Sequence
 
 import numpy as np
 import pandas as pd
 import xarray as xr
+from scipy.special import logit
 
 from gpm.basics import validate
 from gpm.basics.arrays import Flags, Floats, Ints
 from gpm.basics.messages import listed
 from gpm.data.terms import INTERCEPT
-from gpm.results.layout import coefficient_names, figures_of
+from gpm.results.layout import chains_and_draws, coefficient_names, figures_of
 
 MOST_PAIRED_TERMS = 1_000
 _BLOCK_CELLS = 1_000_000
+_UNDERFLOW = 1e-280
+"""The engines drop masses under about 1e-300, and no number of models makes those sum to this."""
+_RULE_OF_THREE = 3
+"""An event that N draws never show has a probability under 3/N, with 95% confidence."""
+_SETTLED = 0.01
+"""A log Bayes factor that is known this closely counts as a value."""
 
 
 def inclusion(idata: xr.DataTree) -> pd.DataFrame:
     """A row for each term: its probability, Monte Carlo error, prior and log Bayes factor.
 
     The Bayes factor is the posterior odds of inclusion over the prior odds. It is NaN for a term
-    about which the prior leaves no doubt, such as a forced one. After pruning it is the value
-    nearest to no evidence that the skipped models allow.
+    about which the prior leaves no doubt, such as a forced one. Where `is_bound` is true the
+    result does not fix it, and the value is the one nearest to no evidence that the result allows.
     """
     figures = figures_of(idata)
     probability, prior = figures["inclusion"].values, idata["design/prior_inclusion"].to_numpy()
-    exclusion, bound = figures["exclusion"].values, float(figures.get("error_bound", 0))
-    skipped = bound / (1 - bound)  # relative to the models that were scored
+    exclusion, (unseen_in, unseen_out) = figures["exclusion"].values, _unseen(idata)
     with np.errstate(divide="ignore", invalid="ignore"):
-        log_prior_odds = np.log(prior) - np.log1p(-prior)
-        least = np.log(probability) - np.log(exclusion + skipped) - log_prior_odds
-        most = np.log(probability + skipped) - np.log(exclusion) - log_prior_odds
-        log_bayes_factor = np.clip(0, least, most)
+        log_prior_odds = np.where((prior > 0) & (prior < 1), logit(prior), np.nan)
+        least = np.log(probability) - np.log(exclusion + unseen_out) - log_prior_odds
+        most = np.log(probability + unseen_in) - np.log(exclusion) - log_prior_odds
     columns = {
         "probability": probability,
         "mcse": figures["mcse"].values,
         "prior": prior,
-        "log_bayes_factor": np.where((prior > 0) & (prior < 1), log_bayes_factor, np.nan),
+        "log_bayes_factor": np.clip(0, least, most),
+        "is_bound": most - least > _SETTLED,
     }
     return pd.DataFrame(columns, index=pd.Index(_names(idata), name="term"))
+
+
+def _unseen(idata: xr.DataTree) -> tuple[Floats | float, Floats | float]:
+    """The most that each term's probabilities of being in, and out, may lack.
+
+    Enumeration loses what underflows, and what pruning skips. Where a sampler's sum is empty, the
+    move may only have been barred in every draw, so no more is known than that no draw made it.
+    The exception is leaving, for a term that is always free to: that sum can only underflow.
+    """
+    figures = figures_of(idata)
+    if "exact" in idata.children:
+        bound = float(figures["error_bound"])
+        skipped = bound / (1 - bound)  # relative to the models that were scored
+        return skipped + _UNDERFLOW, skipped + _UNDERFLOW
+    inside, outside = figures["inclusion"].values, figures["exclusion"].values
+    never_drawn = _RULE_OF_THREE / math.prod(chains_and_draws(idata))
+    # Format 1 does not record this, and a plain count of the draws gives exactly 0.
+    removable = np.asarray(idata["design"].get("removable", 0), dtype=bool) & (outside > 0)
+    return (
+        np.where(inside < _UNDERFLOW, never_drawn, 0),
+        np.where((outside < _UNDERFLOW) & ~removable, never_drawn, _UNDERFLOW),
+    )
 
 
 def coefficients(idata: xr.DataTree, prob: float = 0.9) -> pd.DataFrame:

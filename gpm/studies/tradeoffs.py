@@ -82,7 +82,7 @@ STUDIES = [
         _measure,
         lambda rows: means(rows, [*_SETTINGS, "priors"], *_MEASURES),
         cases=_CASES,
-        replications=25,
+        replications=100,
         quick_cases=_CASES[1:2],
     )
 ]

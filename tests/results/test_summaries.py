@@ -18,7 +18,7 @@ both = pytest.mark.parametrize("engine", ENGINES)
 def test_inclusion_is_in_design_order(engine):
     _, idata = crime(engine)
     table, expected = gpm.inclusion(idata), CRIME_INCLUSION["fixed-g-n", "uniform", ""]
-    assert list(table.columns) == ["probability", "mcse", "prior", "log_bayes_factor"]
+    assert list(table.columns) == ["probability", "mcse", "prior", "log_bayes_factor", "is_bound"]
     assert list(table.index) == list(gpm.load_data("uscrime").columns.drop("y"))
     assert_inclusion(idata, expected[table.index])
     assert np.allclose(table.prior, 0.5)

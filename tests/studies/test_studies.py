@@ -184,13 +184,27 @@ def test_the_distance_from_a_false_truth_falls_toward_one(path):
 def test_a_vaguer_prior_picks_more_false_terms(path):
     table = quick("priors", path, replications=5).set_index("priors")
     assert table.false["paper"] < table.false["robust, uniform"]
+    assert table.brier["default"] < table.brier["robust, uniform"]
+    # A term on the wrong side of a half adds at least a quarter to the Brier score.
+    assert (table.brier >= (table.false + table.missed) / 4).all()
     assert table.excess_error.between(0, 0.5).all()
 
 
 def test_the_spread_is_grouped_by_the_smallest_slope(path):
-    table = quick("table1-spread", path)
-    assert table.draws.sum() == 3
-    assert table["mean"].between(table.least, table.most).all()
+    outcome = run_study("table1-spread", path, quick=True)
+    expected = {}
+    for draw, rows in outcome.rows.groupby("draw"):
+        slopes = table_truth(n=100, p=29, draw=draw).slopes
+        smallest = round(np.abs(slopes[slopes != 0]).min(), 1)
+        expected.setdefault(smallest, []).append(rows.probability.mean())
+    table = outcome.table.set_index("smallest_slope")[["draws", "mean", "least", "most"]]
+    assert sorted(table.index) == sorted(expected)
+    for smallest, each in expected.items():
+        assert list(table.loc[smallest]) == pytest.approx(
+            [len(each), np.mean(each), min(each), max(each)]
+        )
+    # A slope of 0.2 is two standard errors at n = 100, which ν = p does not admit.
+    assert table["mean"][0.2] < 0.3 < table["mean"].drop(0.2).min()
 
 
 def test_the_command_prints_the_paper_beside_our_figures(tmp_path, monkeypatch, capsys):
