@@ -4,7 +4,7 @@ import logging
 from collections.abc import Sequence
 from copy import copy
 from dataclasses import replace
-from functools import cached_property, partial
+from functools import cached_property
 from typing import TYPE_CHECKING, Any, Self
 
 import numpy as np
@@ -32,6 +32,8 @@ from gpm.results.verdict import diagnose
 if TYPE_CHECKING:
     import pandas as pd
     import pymc as pm
+
+    from gpm.sampling.output import Output
 
 
 class Model:
@@ -264,10 +266,8 @@ class Model:
             log.info("Enumerating the models, so the probabilities are exact.")
             idata = self.enumerate(**shared)
         else:
-            from gpm.backend.stopping import sample_to_target
-
             log.info("Sampling the models, as there are too many to enumerate in seconds.")
-            idata = sample_to_target(partial(self.sample, **shared), target_mcse, budget)
+            idata = self._sample_to_target(target_mcse, budget, **shared)
         if log_verdict:
             diagnosis = diagnose(idata)
             if diagnosis.engine == "sampling" or not diagnosis.ok:
@@ -288,8 +288,8 @@ class Model:
 
         trace = Trace(raw, var_name, self.design, self.problem)
         parameters = trace.draw_parameters(np.random.default_rng(random_seed))
-        figures, extras = trace.estimates(parameters)
-        idata = self._result(parameters, figures, "sampled", extras, trace.shifted_design())
+        plain = not (trace.has_offset or trace.has_own_prior)
+        idata = self._sampled_result(trace.output, parameters, plain, trace.shifted_design())
         return trace.carry_over(idata)
 
     def predict(
@@ -344,6 +344,37 @@ class Model:
         plain.design = self.design.uncentred()
         plain.problem = replace(self.problem, statistics=plain.design.statistics)
         return plain
+
+    def _sample_to_target(
+        self, target: float, budget: int, *, draws: int | None, random_seed: Seed, **options: Any
+    ) -> xr.DataTree:
+        from gpm.sampling.stopping import sample_to_target
+
+        draws = layout.checked_draws(options["chains"], draws, len(self.design.terms.columns))
+        rng = np.random.default_rng(random_seed)
+        output, attrs = sample_to_target(
+            self.problem, target=target, budget=budget, draws=draws, rng=rng, **options
+        )
+        parameters = draw_parameters(self.problem, output.gamma, rng)
+        output.check_scores(self.problem, parameters.log_bayes_factor, parameters.z)
+        idata = self._sampled_result(output, parameters, plain=True)
+        idata.attrs.update(attrs)
+        return idata
+
+    def _sampled_result(
+        self, output: "Output", draws: Draws, plain: bool, shifted: Design | None = None
+    ) -> xr.DataTree:
+        """Unless `plain`, the user's own prior or offset has a part in the models' scores."""
+        from gpm.sampling.estimates import estimate
+
+        scores = draws.log_weight + draws.log_bayes_factor if plain else None
+        figures, batches = estimate(output, scores, self.problem.space.max_size)
+        batches = layout.with_forced(batches.astype(np.float32), self.design.terms.forced, 1)
+        extras = {
+            "batch_inclusion": (("chain", "batch", "term"), batches),
+            "shortfall": np.nan if output.shortfall is None else output.shortfall.mean(),
+        }
+        return self._result(draws, figures, "sampled", xr.Dataset(extras), shifted)
 
     def _result(
         self,

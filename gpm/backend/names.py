@@ -15,6 +15,7 @@ class Names(NamedTuple):
     slice_number: str
     log_bayes_factor: str
     inflation: str
+    shortfall: str
 
     @classmethod
     def of(cls, var_name: str) -> Self:

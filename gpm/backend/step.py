@@ -1,6 +1,7 @@
 """The PyMC step method over models."""
 
-import warnings
+import pickle
+from collections import deque
 from dataclasses import replace
 from typing import Any
 
@@ -8,20 +9,67 @@ import numpy as np
 import pymc as pm
 from pymc.step_methods import STEP_METHODS
 from pymc.step_methods.compound import BlockedStep, Competence, StepMethodState
+from pymc.step_methods.state import dataclass_state
 from pytensor.graph import Constant, Variable, ancestors
 
 from gpm.backend.indicators import IndicatorRV, space_of
 from gpm.backend.marginal import MarginalOp
 from gpm.backend.names import Names
+from gpm.backend.slices import Slicer, slice_count, slice_shape
 from gpm.basics import validate
-from gpm.basics.arrays import Floats
+from gpm.basics.arrays import Floats, Indicators
 from gpm.basics.messages import listed
 from gpm.enumeration.nested import best_nested
-from gpm.sampling import conditionals
-from gpm.sampling.chain import Chain
-from gpm.sampling.modes import MOST_MODES, survey
-from gpm.sampling.schedule import default_sweeps
+from gpm.sampling.chain import Chain, Tuning, default_sweeps, reviews
+from gpm.sampling.modes import MOST_MODES, Search
 from gpm.sampling.walker import Walker
+
+_LARGEST_LOG_ODDS = 600
+"""Their exponential stays finite, also when divided by a chance of joining the window."""
+
+
+@dataclass_state
+class ModelSpaceState(StepMethodState):
+    progress: bytes
+
+
+class _Progress:
+    """All that one chain needs to go on.
+
+    It draws up to `block` draws at a time, which spares the kernel a fresh fit for each.
+    """
+
+    def __init__(self, chain: Chain, tune: int, block: int) -> None:
+        self.chain, self.tune, self.block = chain, tune, block
+        self.slicer, self.drawn = Slicer(len(chain.gamma)), 0
+        self.ahead: deque[tuple[Indicators, np.void]] = deque()
+        self.last: Indicators | None = None
+
+    def draw(self, walker: Walker, gamma: Indicators, sweeps: int) -> tuple[Indicators, np.void]:
+        chain = self.chain
+        if self.last is None:
+            wish = gamma != 0 if gamma.any() else chain.anywhere(walker.problem.space)
+            chain.start(walker, wish, sweeps)
+        elif gamma is not self.last and not np.array_equal(gamma, self.last):
+            chain.gamma = gamma  # Something else has moved the indicators.
+            self.ahead.clear()
+        if not self.ahead:
+            self._draw_ahead(walker, sweeps)
+        self.drawn += 1
+        self.last, figures = self.ahead.popleft()
+        return self.last, figures
+
+    def _draw_ahead(self, walker: Walker, sweeps: int) -> None:
+        due = next((each for each in reviews(self.tune) if each > self.drawn), None)
+        count = self.block if due is None else min(self.block, due - self.drawn)
+        stretch = self.chain.draw(walker, count, sweeps)
+        self.ahead.extend(zip(stretch.models, stretch.draws, strict=True))
+        if due is None:
+            self.slicer.add(stretch.ledger.terms)
+            return
+        self.chain.learn_from(stretch)
+        if self.drawn + count == due:
+            self.chain.tuning.review(walker.problem)
 
 
 class ModelSpaceStep(BlockedStep):
@@ -34,7 +82,7 @@ class ModelSpaceStep(BlockedStep):
     name = "model_space"
     default_blocked = False
     default_tune_steps = 250
-    _state_class = StepMethodState
+    _state_class = ModelSpaceState
 
     def __init__(
         self,
@@ -73,19 +121,36 @@ class ModelSpaceStep(BlockedStep):
         self._walker.set_response(response)
         if space.nested:  # A climb cannot cross a run of idle terms, and one QR sees past them all.
             known_models = [*known_models, *best_nested(problem, MOST_MODES)]
-        self._survey = survey(self._walker, known_models)
+        self._survey = Search(self._walker).survey(known_models)
         if sweeps is None:
-            sweeps = default_sweeps(problem.statistics.widths, self._survey.modes[0])
-            sweeps = 1 if self._walker.scorer is not None else sweeps
+            sweeps = default_sweeps(self._walker, self._survey)
+        if self._inputs_at is not None:  # Scores change from draw to draw, so none is the best.
+            self._survey = replace(self._survey, best_score=np.nan)
         self.sweeps = validate.count("sweeps", sweeps)
-        # pm.sample ends with an R-hat for each indicator, which is 0/0 for a certain term.
-        warnings.filterwarnings(
-            "ignore", "invalid value encountered in scalar divide", module=r"arviz_stats\."
-        )
-        self._names = Names.of(gamma.name)
-        dtypes = _stat_types(self._names, space.n_terms)
-        self.stats_dtypes = [dtypes]
-        self.stats_dtypes_shapes = {name: (dtype, ()) for name, dtype in dtypes.items()}
+        self._progress: _Progress | None = None
+        self._draws_left, self.was_cut_short = 0, False
+        """Whether a chain was begun in this process before the last one had ended."""
+        self._names = names = Names.of(gamma.name)
+        self.stats_dtypes_shapes = {
+            names.log_sums: (np.float32, slice_shape(space.n_terms)),
+            names.slice_number: (np.int8, ()),
+            names.log_bayes_factor: (np.float64, ()),
+            names.inflation: (np.float64, ()),
+            names.shortfall: (np.float64, ()),
+        }
+        # PyMC's default trace reads the shapes from these.
+        self.stats_dtypes = [
+            {key: np.dtype(each) for key, each in self.stats_dtypes_shapes.items()}
+        ]
+
+    @property
+    def progress(self) -> bytes:
+        """The chain's part of `sampling_state`."""
+        return pickle.dumps(self._progress)
+
+    @progress.setter
+    def progress(self, pickled: bytes) -> None:
+        self._progress = pickle.loads(pickled)
 
     @staticmethod
     def competence(var: Variable, has_grad: bool = False) -> Competence:
@@ -94,34 +159,32 @@ class ModelSpaceStep(BlockedStep):
 
     def setup_chain(self, rng: Any, tune: int, draws: int) -> None:
         super().setup_chain(rng, tune, draws)
-        self._chain = Chain(self._walker, self._survey, tune, self.rng)
-        self._recorder = conditionals.Recorder(self._walker.problem.space.n_terms, tune)
+        problem = self._walker.problem
+        chain = Chain(Tuning(problem, self._survey), self.rng)
+        block = slice_count(problem.space.n_terms) if self._inputs_at is None else 1
+        self._progress = _Progress(chain, tune, block)
+        self.was_cut_short |= self._draws_left > 0
+        self._draws_left = tune + draws
 
     def step(self, point: dict[str, Any]) -> tuple[dict[str, Any], list[dict[str, Any]]]:
-        name, chain = self.var_names[0], self._chain
+        name, names, progress = self.var_names[0], self._names, self._progress
+        if progress is None:
+            raise ValueError("call setup_chain, or set sampling_state, before the first step")
         if self._inputs_at is not None:
             response, log_odds = _checked(*self._inputs_at(point))
             self._walker.set_response(response)
             self._walker.set_log_odds(log_odds)
-        gamma = point[name] if chain.drawn else chain.start(point[name], self.sweeps)
-        gamma, ledger = chain.draw(gamma, self.sweeps)
-        log_sums, slice_number = self._recorder.record(ledger.terms)
+        gamma, figures = progress.draw(self._walker, point[name], self.sweeps)
+        self._draws_left -= 1
+        log_sums, slice_number = progress.slicer.take(tuning=progress.drawn <= progress.tune)
         stats = {
-            self._names.log_sums: log_sums,
-            self._names.slice_number: slice_number,
-            self._names.log_bayes_factor: self._walker.log_bayes_factor,
-            self._names.inflation: self._walker.inflation,
+            names.log_sums: log_sums,
+            names.slice_number: slice_number,
+            names.log_bayes_factor: figures["log_bayes_factor"],
+            names.inflation: figures["inflation"],
+            names.shortfall: self._survey.best_score - figures["score"],
         }
         return point | {name: gamma}, [stats]
-
-
-def _stat_types(names: Names, p: int) -> dict[str, Any]:
-    return {
-        names.log_sums: np.dtype((np.float32, conditionals.slice_shape(p))),
-        names.slice_number: np.int8,
-        names.log_bayes_factor: np.float64,
-        names.inflation: np.float64,
-    }
 
 
 def _checked(response: Floats, log_in: Floats, log_out: Floats) -> tuple[Floats, Floats]:
@@ -129,7 +192,7 @@ def _checked(response: Floats, log_in: Floats, log_out: Floats) -> tuple[Floats,
     log_odds = log_in - log_out
     if np.isnan(log_odds).any() or not np.isfinite(response).all():
         raise ValueError("probability must lie between 0 and 1, and offset must be finite")
-    return response, log_odds.clip(-600, 600)
+    return response, log_odds.clip(-_LARGEST_LOG_ODDS, _LARGEST_LOG_ODDS)
 
 
 def _potential_of(gamma: Variable, model: pm.Model) -> Any:

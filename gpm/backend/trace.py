@@ -7,21 +7,17 @@ import numpy as np
 import xarray as xr
 
 from gpm.backend.names import Names
+from gpm.backend.slices import gather
 from gpm.basics.arrays import Floats
-from gpm.basics.messages import listed
 from gpm.data.assembly import moments_of
 from gpm.data.design import Design
-from gpm.data.statistics import DEPENDENT, project
+from gpm.data.statistics import project
 from gpm.families.gaussian.draws import Draws, draw_parameters
 from gpm.families.gaussian.offsets import OFFSET, Offsets
-from gpm.problem import Figures, Problem
-from gpm.results.layout import refuse_oversized, with_forced
-from gpm.sampling import conditionals
-from gpm.sampling.estimates import estimate
+from gpm.problem import Problem
+from gpm.results.layout import refuse_oversized
+from gpm.sampling.output import Output
 
-_TOLERATED_ERROR = 0.01
-"""In the sampler's log Bayes factors, averaged over the draws."""
-_TOLERATED_SHARE = 0.01
 _STEPS = ("chain", "draw")
 
 
@@ -69,13 +65,15 @@ class Trace:
             _require_same_prior(marks[self.names.prior].values, problem.space.signature)
         self.has_offset = self.names.has_offset in marks
         self.has_own_prior = self.names.has_own_prior in marks
+        self.output = self._output()
 
     def draw_parameters(self, rng: np.random.Generator) -> Draws:
-        self._check_allowed()
-        self._check_inflation()
+        if not self.has_own_prior:
+            self.output.check_sizes(self.problem)
+        self.output.check_inflation(self.problem)
         if not self.has_offset:
             draws = draw_parameters(self.problem, self.gamma, rng)
-            self._check_scores(draws)
+            self.output.check_scores(self.problem, draws.log_bayes_factor, draws.z)
             return draws
         if (name := self.names.offset) not in self.posterior:
             raise ValueError(f"the parameters depend on {name!r}; keep it among the var_names")
@@ -92,16 +90,16 @@ class Trace:
         statistics = project(moments_of(rows), self.design.terms)
         return replace(self.design, rows=rows, statistics=statistics)
 
-    def estimates(self, draws: Draws) -> tuple[Figures, xr.Dataset]:
-        log_sums = None
-        if self.names.log_sums in self.stats:
-            slices, numbers = self.stats[self.names.log_sums], self.stats[self.names.slice_number]
-            log_sums = conditionals.gather(slices.values, numbers.values[0], self.gamma.shape[-1])
-        plain = not (self.has_offset or self.has_own_prior)
-        scores = draws.log_weight + draws.log_bayes_factor if plain else None
-        figures, batches = estimate(self.gamma, log_sums, scores, self.problem.space.max_size)
-        batches = with_forced(batches.astype(np.float32), self.design.terms.forced, 1)
-        return figures, xr.Dataset({"batch_inclusion": (("chain", "batch", "term"), batches)})
+    def _stat(self, name: str) -> Floats | None:
+        return self.stats[name].values if name in self.stats else None
+
+    def _output(self) -> Output:
+        names, sums = self.names, None
+        if names.log_sums in self.stats:
+            logs, numbers = self.stats[names.log_sums], self.stats[names.slice_number]
+            sums = gather(logs.values, numbers.values[0], self.gamma.shape[-1])
+        each = map(self._stat, (names.log_bayes_factor, names.inflation, names.shortfall))
+        return Output(self.gamma, sums, *each)
 
     def carry_over(self, idata: xr.DataTree) -> xr.DataTree:
         """Add what else the user's model recorded, and drop what their own prior makes untrue."""
@@ -123,6 +121,8 @@ class Trace:
                 "(?m)^(Prior on models: ).*", r"\1own", idata.attrs["model"]
             )
             idata.attrs["model_prior"] = "own"
+        if "warmup_posterior" in self.raw.children:
+            idata["warmup_posterior"] = self.raw["warmup_posterior"].to_dataset()
         idata.attrs.update(self.raw.attrs)
         return idata
 
@@ -136,49 +136,3 @@ class Trace:
         if self.term_dim in values.dims:
             values = values.rename({self.term_dim: "term"})
         group[name] = values.reindex(term=group["term"].values) if "term" in values.dims else values
-
-    def _terms_of(self, chain: int, draw: int) -> str:
-        return listed(np.array(self.design.terms.candidates)[self.gamma[chain, draw] == 1])
-
-    def _check_allowed(self) -> None:
-        """A chain starts below the smallest size that the prior allows, and may never reach it."""
-        barred = np.setdiff1d(self.gamma.sum(axis=-1), self.problem.space.allowed_sizes)
-        if len(barred) and not self.has_own_prior:
-            raise ValueError(
-                f"the draws hold models of {barred[0]} terms, which the prior on models rules out. "
-                "The sampler found none of an allowed size with independent columns and a residual "
-                "degree of freedom"
-            )
-
-    def _check_inflation(self) -> None:
-        """Refuse chains that press against the limit past which the step calls a model singular."""
-        if self.names.inflation not in self.stats:
-            return
-        factors = self.stats[self.names.inflation].values
-        if np.mean(factors * DEPENDENT > 0.1) > _TOLERATED_SHARE:
-            raise ValueError(
-                f"the terms {self._terms_of(*np.argwhere(factors == factors.max())[0])} are too "
-                "close to dependent for the sampler. Remove some, write powers as poly(x, degree), "
-                "or enumerate"
-            )
-
-    def _check_scores(self, draws: Draws) -> None:
-        """Compare the step's Bayes factors, from inner products, with those from QR."""
-        if self.names.log_bayes_factor not in self.stats:
-            return
-        errors = np.abs(self.stats[self.names.log_bayes_factor].values - draws.log_bayes_factor)
-        if errors.mean() <= _TOLERATED_ERROR:
-            return
-        worst = tuple(np.argwhere(errors == errors.max())[0])
-        names = self._terms_of(*worst)
-        if draws.z[worst] < 1e-9:
-            raise ValueError(
-                f"the terms {names} fit the response almost perfectly (1 − R² = "
-                f"{draws.z[worst]:.1g}), which is past the sampler's precision. If one restates "
-                "the response, remove it; if they belong in every model, list them in always"
-            )
-        raise ValueError(
-            f"the sampled Bayes factor of the terms {names} is off by {errors.max():.2g} in the "
-            "log. Either the draws come from other data or another prior, or these terms are too "
-            "close to dependent for the sampler: remove some, or enumerate"
-        )

@@ -27,10 +27,13 @@ def listed(names: Iterable[object], most: int = 8) -> str:
 
 
 @contextmanager
-def progress(label: str, total: float, show: bool) -> Iterator[Callable[[float], None]]:
-    """Show a bar with the time left, and yield the function that advances it."""
+def progress(label: str, total: float | None, show: bool) -> Iterator[Callable[..., None]]:
+    """Show a bar with the time left, and yield the function that advances it.
+
+    That function also takes a new `total` or `description`.
+    """
     if not show:
-        yield lambda amount: None
+        yield lambda amount, **changes: None
         return
     from rich.console import Console
     from rich.progress import Progress
@@ -39,4 +42,4 @@ def progress(label: str, total: float, show: bool) -> Iterator[Callable[[float],
     visible = console.is_terminal or console.is_jupyter
     with Progress(console=console, transient=True, disable=not visible) as bar:
         task = bar.add_task(label, total=total)
-        yield lambda amount: bar.advance(task, amount)
+        yield lambda amount, **changes: bar.update(task, advance=amount, **changes)

@@ -9,7 +9,7 @@ import xarray as xr
 from gpm.basics.objections import Objection
 from gpm.results.layout import chains_and_draws, figures_of
 from gpm.results.objections import objections_to, rows_were_checked
-from gpm.sampling.mixing import Mixing, can_judge, judge_mixing  # noqa: F401
+from gpm.sampling.mixing import Mixing, judge_mixing
 
 _TABLE_COLUMNS = pd.Index(["r_hat", "ess", "spread"])
 _ADVICE = "Run longer, with more sweeps in sample or a larger budget in fit."
@@ -73,6 +73,7 @@ def diagnose(idata: xr.DataTree) -> Diagnosis:
             idata["sample_stats/lp"].values,
             figures["inclusion"].values,
             figures["batch_inclusion"].values,
+            float(figures.get("shortfall", np.nan)),
         )
     else:
         bound = float(figures["error_bound"])

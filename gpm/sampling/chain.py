@@ -1,6 +1,11 @@
-"""One chain over models: its start, its tuning and its draws."""
+"""One chain over models: its start, its tuning and its draws.
+
+The PyMC step, `fit` and the studies all drive this class. It holds no kernel memory, so it is small
+to copy, and any thread's walker can move it on.
+"""
 
 from itertools import pairwise
+from typing import NamedTuple
 
 import numpy as np
 
@@ -8,78 +13,130 @@ from gpm.basics.arrays import Floats, Indicators, Ints
 from gpm.priors.space import ModelSpace
 from gpm.problem import Problem
 from gpm.sampling import schedule
-from gpm.sampling.kernels.records import Ledger
-from gpm.sampling.modes import Survey, survey
+from gpm.sampling.kernels.records import JUMP_SUMS, Ledger
+from gpm.sampling.mixing import most_entropy
+from gpm.sampling.modes import Search, Survey
 from gpm.sampling.walker import Walker
+
+_MOST_RANDOM_TERMS = 20
+_NEGLIGIBLE = 10.0
+"""A chain is lost if all that it roams has this much less log probability than the best model."""
+
+DRAW = np.dtype([(name, np.float64) for name in ("log_bayes_factor", "score", "inflation")])
+"""`score` is the log posterior up to a constant, and `inflation` as in `FIT_STATE`."""
+
+
+class Stretch(NamedTuple):
+    """Consecutive draws, and the sums over their sweeps."""
+
+    models: Indicators
+    draws: np.ndarray
+    """`DRAW` for each."""
+    ledger: Ledger
+
+
+class Tuning:
+    """The schedule of one chain or of several, and what has been learnt for it."""
+
+    def __init__(self, problem: Problem, found: Survey) -> None:
+        self.found = found
+        self._learnt: Ledger | None = None
+        self._plan(problem, found.inclusion)
+
+    def learn(self, ledger: Ledger) -> None:
+        self._learnt = ledger if self._learnt is None else self._learnt.plus(ledger)
+
+    def review(self, problem: Problem, found: Survey | None = None) -> None:
+        """Renew the schedule from all that has been learnt, and from a later search."""
+        self.found = found or self.found
+        inclusion = self.found.inclusion
+        if self._learnt is not None:
+            if found is not None:
+                jumps = np.zeros(len(self._jump_sets(problem.space)), JUMP_SUMS)
+                self._learnt = self._learnt._replace(jumps=jumps)
+            # The first guess counts as much as one visit to a window.
+            visit = self.schedule.round_sweeps * np.exp(-self.schedule.log_chances)
+            inside, outside = self._learnt.terms["inside"], self._learnt.terms["outside"]
+            inclusion = (inside + inclusion * visit) / (inside + outside + visit)
+        self._plan(problem, inclusion)
+
+    def _plan(self, problem: Problem, inclusion: Floats) -> None:
+        jump_sets = self._jump_sets(problem.space)
+        self.schedule = schedule.sampling(
+            problem, inclusion, self.found.hub, jump_sets, self._learnt
+        )
+
+    def _jump_sets(self, space: ModelSpace) -> list[Ints]:
+        """Those between modes, and those over the sizes that a nested prior rules out."""
+        sizes = space.allowed_sizes.tolist() if space.nested else []
+        gaps = [np.arange(low, high) for low, high in pairwise(sizes) if high > low + 1]
+        return self.found.jump_sets + gaps
 
 
 class Chain:
-    """Adapts its schedule four times in the first `tune` draws, and never after them."""
+    def __init__(self, tuning: Tuning, rng: np.random.Generator) -> None:
+        self.tuning, self.rng = tuning, rng
+        self.gamma = tuning.found.hub
 
-    def __init__(self, walker: Walker, found: Survey, tune: int, rng: np.random.Generator) -> None:
-        self.walker, self.found, self.rng = walker, found, rng
-        self.space = walker.problem.space
-        self.jump_sets = found.jump_sets + _nested_steps(self.space)
-        self._plan(found.inclusion, None)
-        self.tune, self.drawn = tune, 0
-        self._reviews = {tune // 8, tune // 4, tune // 2, tune}
-        self._sums: Ledger | None = None
+    def start(self, walker: Walker, wish: Indicators, sweeps: int) -> None:
+        """Go to an allowed model, some sweeps away from `wish`."""
+        plan = self.tuning.schedule
+        self.gamma = walker.walk(wish, plan, sweeps, self._seed(), propose=True)[0]
 
-    def start(self, wish: Indicators, sweeps: int) -> Indicators:
-        """An allowed model, some sweeps away from `wish` or, if that is empty, a random start."""
-        wish = (wish != 0).astype(np.int8) if wish.any() else self._dispersed()
-        return self.walker.walk(wish, self.schedule, sweeps, self._seed(), propose=True)[0]
-
-    def _dispersed(self) -> Indicators:
-        """One of the modes or none, with random terms on top."""
-        p, modes = self.space.n_terms, self.found.modes
-        wish = np.zeros(p, np.int8)
-        if self.rng.random() < 0.5:
-            wish[modes[self.rng.integers(len(modes))]] = 1
-        most = min(20, self.space.max_size // 2)
-        wish[self.rng.choice(p, self.rng.integers(most + 1), replace=False)] = 1
+    def near(self, terms: Ints, space: ModelSpace) -> Indicators:
+        """A wish for these terms, with random others on top."""
+        wish, most = np.zeros(space.n_terms, np.int8), min(_MOST_RANDOM_TERMS, space.max_size // 2)
+        wish[terms] = 1
+        count = min(self.rng.integers(most + 1), space.max_size - len(terms))
+        wish[self.rng.choice(space.n_terms, count, replace=False)] = 1
         return wish
 
-    def draw(self, gamma: Indicators, sweeps: int) -> tuple[Indicators, Ledger]:
-        gamma, ledger = self.walker.walk(gamma, self.schedule, sweeps, self._seed())
-        self.drawn += 1
-        if self.drawn <= self.tune:
-            self._learn(ledger)
-        return gamma, ledger
+    def anywhere(self, space: ModelSpace) -> Indicators:
+        """A wish near one of the modes or, as often, near the empty model."""
+        modes = self.tuning.found.modes
+        mode = modes[self.rng.integers(len(modes))]
+        return self.near(mode if self.rng.random() < 0.5 else mode[:0], space)
 
-    def _plan(self, inclusion: Floats, sums: Ledger | None) -> None:
-        self.schedule = schedule.sampling(
-            self.space, inclusion, self.found.hub, self.jump_sets, sums
-        )
+    def draw(self, walker: Walker, count: int, sweeps: int) -> Stretch:
+        trail, ledger = walker.draw(self.gamma, self.tuning.schedule, count, sweeps, self._seed())
+        self.gamma, draws = trail.models[-1], np.empty(count, DRAW)
+        draws["log_bayes_factor"] = trail.states["score"]
+        draws["inflation"] = trail.states["inflation"]
+        draws["score"] = trail.states["score"] + walker.log_weights(trail.models)
+        return Stretch(trail.models, draws, ledger)
+
+    def learn_from(self, stretch: Stretch) -> None:
+        """While tuning. A lost chain has nothing to teach, and goes to the best mode instead."""
+        found, ledger = self.tuning.found, stretch.ledger
+        breadth = most_entropy(ledger.terms["inside"] / ledger.sweeps)
+        if stretch.draws["score"].max() + breadth < found.best_score - _NEGLIGIBLE:
+            self.gamma = found.hub
+        else:
+            self.tuning.learn(ledger)
 
     def _seed(self) -> int:
         return self.rng.bit_generator.random_raw()
 
-    def _learn(self, ledger: Ledger) -> None:
-        sums = ledger if self._sums is None else self._sums.plus(ledger)
-        self._sums = sums
-        if self.drawn in self._reviews:
-            # The first guess counts as much as one visit to a window.
-            visit = self.schedule.round_sweeps * np.exp(-self.schedule.log_chances)
-            inside, outside = sums.terms["inside"], sums.terms["outside"]
-            inclusion = (inside + self.found.inclusion * visit) / (inside + outside + visit)
-            self._plan(inclusion, sums)
+
+def default_sweeps(walker: Walker, found: Survey) -> int:
+    """Sweeps in a draw. Exact scores make even one of them dear."""
+    widths = walker.problem.statistics.widths
+    return schedule.default_sweeps(widths, found.modes[0]) if walker.scorer is None else 1
 
 
-def _nested_steps(space: ModelSpace) -> list[Ints]:
-    """The jumps over sizes that a nested prior rules out."""
-    sizes = space.allowed_sizes.tolist() if space.nested else []
-    return [np.arange(low, high) for low, high in pairwise(sizes) if high > low + 1]
+def reviews(tune: int) -> list[int]:
+    """The draws after which the schedule is renewed. It never changes after the last."""
+    return sorted({tune // 8, tune // 4, tune // 2, tune} - {0})
 
 
 def draw_models(
     problem: Problem, *, draws: int, tune: int, sweeps: int, rng: np.random.Generator
 ) -> Indicators:
-    """The indicators of one chain, as (draws, p), without PyMC."""
+    """The indicators of one chain, as (draws, p)."""
     walker = Walker(problem)
-    chain = Chain(walker, survey(walker), tune, rng)
-    models = np.zeros((tune + draws, problem.space.n_terms), np.int8)
-    gamma = chain.start(models[0], sweeps)
-    for row in models:
-        row[:] = gamma = chain.draw(gamma, sweeps)[0]
-    return models[tune:]
+    chain = Chain(Tuning(problem, Search(walker).survey()), rng)
+    chain.start(walker, chain.anywhere(problem.space), sweeps)
+    for done, due in pairwise([0, *reviews(tune)]):
+        chain.learn_from(chain.draw(walker, due - done, sweeps))
+        chain.tuning.review(problem)
+    return chain.draw(walker, draws, sweeps).models

@@ -1,53 +1,68 @@
 """Estimates from a chain's output, with their Monte Carlo errors."""
 
+from typing import NamedTuple
+
 import numpy as np
 
 from gpm.basics.arrays import Floats, Indicators, Ints
 from gpm.problem import Figures
+from gpm.sampling.output import Output
 
 _TOP_MODELS = 100
 _CAREFUL_TERMS = 100
 _LEAST_REVISITS = 10
+_LEAST_BATCHES = 4
+_BATCH_CELLS = 250_000
+"""Batches × terms that a result keeps for each chain, within 20 to 250 batches."""
 
 
-def estimate(
-    gamma: Indicators, log_sums: np.ndarray | None, scores: Floats | None, max_size: int
-) -> tuple[Figures, Floats]:
-    """Figures from indicators (chain, draw, p) and the step's sums (chain, batch, 2, p), if any.
+class Inclusion(NamedTuple):
+    inclusion: Floats
+    exclusion: Floats
+    mcse: Floats
+    batches: Floats
+    """(chain, batch, p): the inclusion probabilities along the chains."""
 
-    Also the inclusion probabilities along the chains, in at most 250 batches each.
-    """
-    models = gamma.reshape(-1, gamma.shape[-1])
-    inside, outside = _batch_sums(gamma, log_sums)
+
+def estimate_inclusion(output: Output) -> Inclusion:
+    inside, outside = _batch_sums(output.gamma, output.sums)
     total = (inside + outside).mean(axis=(0, 1))
-    inclusion, exclusion = inside.mean(axis=(0, 1)) / total, outside.mean(axis=(0, 1)) / total
     unseen = total < 1e-200  # No sweep visited the term, so count its draws.
-    inclusion[unseen] = models[:, unseen].mean(axis=0)
+    total[unseen] = 1
+    inclusion, exclusion = inside.mean(axis=(0, 1)) / total, outside.mean(axis=(0, 1)) / total
+    inclusion[unseen] = output.gamma[..., unseen].mean(axis=(0, 1))
     exclusion[unseen] = 1 - inclusion[unseen]
     # To first order, each batch moves the ratio by this much.
-    deviations = np.where(unseen, 0, inside * exclusion - outside * inclusion) / total
+    deviations = inside * (exclusion / total) - outside * (inclusion / total)
+    return Inclusion(inclusion, exclusion, _mcse(deviations), inclusion + deviations)
+
+
+def estimate(output: Output, scores: Floats | None, max_size: int) -> tuple[Figures, Floats]:
+    """The figures, and the inclusion probabilities along the chains."""
+    models, found = output.gamma.reshape(-1, output.gamma.shape[-1]), estimate_inclusion(output)
     top, top_probability = _top_models(models, scores)
+    sizes = models.sum(axis=1, dtype=np.int32)
     figures = Figures(
-        inclusion=inclusion,
-        exclusion=exclusion,
-        mcse=_mcse(deviations),
-        size_probability=np.bincount(models.sum(axis=1), minlength=max_size + 1) / len(models),
+        inclusion=found.inclusion,
+        exclusion=found.exclusion,
+        mcse=found.mcse,
+        size_probability=np.bincount(sizes, minlength=max_size + 1) / len(models),
         top_gamma=models[top],
         top_probability=top_probability,
     )
-    return figures, inclusion + deviations
+    return figures, found.batches
 
 
-def _batch_sums(gamma: Indicators, log_sums: np.ndarray | None) -> tuple[Floats, Floats]:
-    """Two arrays (chain, batch, p). Where the step's sums are too few, indicators are counted."""
-    kept = int(np.clip(250_000 // gamma.shape[-1], 20, 250))
-    if log_sums is None or log_sums.shape[1] < min(4, gamma.shape[1]):
+def _batch_sums(gamma: Indicators, sums: Floats | None) -> tuple[Floats, Floats]:
+    """Two arrays (chain, batch, p). Where the sums are too few, indicators are counted."""
+    kept = int(np.clip(_BATCH_CELLS // gamma.shape[-1], 20, 250))
+    if sums is None or sums.shape[1] < min(_LEAST_BATCHES, gamma.shape[1]):
         runs = np.array_split(gamma, min(kept, gamma.shape[1]), axis=1)
-        sums = [np.stack([run.sum(axis=1), (1 - run).sum(axis=1)]) for run in runs]
+        merged = [np.stack([run.sum(axis=1), (1 - run).sum(axis=1)]) for run in runs]
     else:
-        runs = np.array_split(log_sums, min(kept, log_sums.shape[1]), axis=1)
-        sums = [np.exp(run, dtype=float).sum(axis=1).swapaxes(0, 1) for run in runs]
-    inside, outside = np.stack(sums, axis=2, dtype=float)
+        runs = np.array_split(sums, min(kept, sums.shape[1]), axis=1)
+        merged = [run.sum(axis=1).swapaxes(0, 1) for run in runs]
+    inside, outside = np.stack(merged, axis=2, dtype=float)
     return inside, outside
 
 
@@ -79,7 +94,7 @@ def _mcse(series: Floats) -> Floats:
     from arviz_stats.base import array_stats
 
     chains, length, p = series.shape
-    if length < 4:
+    if length < _LEAST_BATCHES:
         return np.full(p, np.nan)
     parts = np.array_split(series, min(length, -(-32 // chains)), axis=1)
     means = np.concatenate([part.mean(axis=1) for part in parts])

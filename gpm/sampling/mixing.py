@@ -9,6 +9,7 @@ from dataclasses import dataclass
 
 import numpy as np
 import pandas as pd
+from scipy.special import entr
 
 from gpm.basics.arrays import Floats, Indicators
 from gpm.basics.messages import listed
@@ -23,6 +24,8 @@ _WATCHED_TERMS = 30
 _LEAST_VARIATION = 1e-3
 """A probability that varies less cannot mislead, whatever its autocorrelation."""
 _UNCERTAIN = 0.1, 0.9
+_SAME_LP = 0.1
+_TELLING_MASS = 0.01
 
 
 @dataclass(frozen=True, eq=False)
@@ -44,8 +47,12 @@ def judge_mixing(
     lp: Floats,
     inclusion: Floats,
     batches: Floats,
+    shortfall: float = np.nan,
 ) -> Mixing:
-    """`gamma` is (chain, draw, term), `lp` (chain, draw) and `batches` (chain, batch, term)."""
+    """`gamma` is (chain, draw, term), `lp` (chain, draw) and `batches` (chain, batch, term).
+
+    `shortfall` is how far the mean of `lp` lies below that of the best model known, if any is.
+    """
     spreads = np.ptp(batches.mean(axis=1, dtype=float), axis=0)
     watched = np.argsort(-spreads, kind="stable")[:_WATCHED_TERMS]
     watched = watched[batches[..., watched].std(axis=(0, 1)) > _LEAST_VARIATION]
@@ -55,7 +62,26 @@ def judge_mixing(
     uncertain = np.flatnonzero((inclusion > _UNCERTAIN[0]) & (inclusion < _UNCERTAIN[1]))
     still = (np.ptp(gamma[..., uncertain], axis=1) == 0).any(axis=0)
     stuck = tuple(str(names[term]) for term in uncertain[still])
-    return Mixing(tuple(_problems(table, stuck, *lp.shape)), table, stuck)
+    problems = _problems(table, stuck, *lp.shape) + _missed_model(lp, inclusion, shortfall)
+    return Mixing(tuple(problems), table, stuck)
+
+
+def most_entropy(inclusion: Floats) -> float:
+    """The entropy of independent terms, which no other distribution with these margins exceeds."""
+    inclusion = inclusion.clip(0, 1)
+    return float((entr(inclusion) + entr(1 - inclusion)).sum())
+
+
+def _missed_model(lp: Floats, inclusion: Floats, shortfall: float) -> list[str]:
+    """Object if the best model known was not drawn, though it must be too probable to miss.
+
+    The log of the mass that the chains cover is their mean lp plus their entropy.
+    """
+    least_log_probability = shortfall - most_entropy(inclusion)
+    lead = lp.mean() + shortfall - lp.max()
+    if lead > _SAME_LP and least_log_probability > np.log(max(_TELLING_MASS, 10 / lp.size)):
+        return [f"The chains missed a known model, whose log posterior beats theirs by {lead:.3g}."]
+    return []
 
 
 def _row(series: np.ndarray) -> tuple[float, float, float]:

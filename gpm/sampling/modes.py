@@ -1,7 +1,7 @@
-"""A search for the posterior's separate modes, made once before the chains start.
+"""A search for the posterior's separate modes, made before the chains start.
 
-Greedy climbs start from sets of terms that work only together: correlated pairs, the survivors
-of backward elimination, interactions with their parents. They are repeated with each term of
+Greedy climbs start from the best models on the paths, and from sets of terms that work only
+together: correlated pairs, and interactions with their parents. They are repeated with each term of
 the best model barred. The differences between the summits become the sampler's jumps.
 """
 
@@ -13,14 +13,23 @@ import numpy as np
 
 from gpm.basics.arrays import Floats, Indicators, Ints
 from gpm.sampling.kernels.records import Schedule
+from gpm.sampling.paths import Paths
 from gpm.sampling.schedule import climbing
 from gpm.sampling.screen import Screen
 from gpm.sampling.walker import Walker
 
-MARGIN = 12.0
-"""How far below the best a mode's log posterior may lie."""
 MOST_MODES = 40
+_MARGIN = 12.0
+"""How far below the best a mode's log posterior may lie."""
+_FAR_MARGIN = 50.0
+"""The same for the summit of a climb from nothing, whose breadth may make up for its height."""
 _MOST_EXPLORATIONS = 60
+_LEAST_EXPLORATIONS = 6
+_EXPLORING_BUDGET = 1e10
+"""In multiplications. It leaves large models fewer explorations."""
+_MOST_ELIMINATION_STEPS = 3000
+_LEAST_STAND_IN = 0.4
+"""A strong term is worth barring if another column or pair makes up this share of its loss."""
 
 type Terms = frozenset[int]
 
@@ -31,102 +40,138 @@ class Survey:
     """The terms of each mode, the best first."""
     hub: Indicators
     """The best mode."""
+    best_score: float
     jump_sets: list[Ints]
     inclusion: Floats
     """A rough first guess."""
 
 
-def survey(walker: Walker, known: Iterable[Indicators] = ()) -> Survey:
-    """Search, also from `known` models, such as the best of an earlier run."""
-    search = _Search(walker)
-    plain = search.explore(frozenset(), frozenset())[0]
-    for gamma in known:
-        search.note_summit(gamma, climbing(search.space, np.flatnonzero(gamma)))
-    search.settle()
-    search.bar_each_term()
-    search.settle()
-    best = search.best
-    ranked = sorted(search.summits, key=search.summits.__getitem__, reverse=True)[:MOST_MODES]
-    modes = [mode for mode in ranked if search.is_close(mode)]
-    # A chain that climbs from nothing may end on `plain`, however low, and needs a way off it.
-    differences = [mode ^ best for mode in dict.fromkeys([*modes, plain])]
-    return Survey(
-        modes=[_array(mode) for mode in modes],
-        hub=search.indicators(best),
-        jump_sets=[_array(terms) for terms in differences if len(terms) > 1],
-        inclusion=search.guess_inclusion(modes),
-    )
-
-
-class _Search:
+class Search:
     def __init__(self, walker: Walker) -> None:
         self.walker, self.space = walker, walker.problem.space
         self.screen = Screen(walker.problem.statistics)
+        self.paths = Paths(walker.problem, self.screen)
+        self.eliminations_left = _MOST_ELIMINATION_STEPS // len(self.screen.term_of)
         self.summits: dict[Terms, float] = {}
         self.explored: set[tuple[Terms, Terms]] = set()
+        self._settled: Terms | None = None
+        self.plain = self._explore(frozenset(), frozenset())[0]
+        for terms in self.paths.starts():
+            self._climb_within(self._with_parents(frozenset(terms.tolist())))
+
+    def survey(self, known: Iterable[Indicators] = ()) -> Survey:
+        """Search on, also from `known` models, such as the best that the chains have drawn."""
+        for gamma in known:
+            self._climb_within(frozenset(np.flatnonzero(gamma).tolist()))
+        if self._settle():
+            self._bar_each_term()
+            self._settle()
+        best = self._best
+        ranked = sorted(self.summits, key=self.summits.__getitem__, reverse=True)[:MOST_MODES]
+        modes = [mode for mode in ranked if self._is_close(mode)]
+        far = [self.plain] if self._is_close(self.plain, _FAR_MARGIN) else []
+        differences = [mode ^ best for mode in dict.fromkeys(modes + far)]
+        found = Survey(
+            modes=[_array(mode) for mode in modes],
+            hub=self._indicators(best),
+            best_score=self.summits[best],
+            jump_sets=[_array(terms) for terms in differences if len(terms) > 1],
+            inclusion=self._guess_inclusion(modes),
+        )
+        self.walker.shrink()
+        return found
 
     @property
-    def best(self) -> Terms:
+    def _best(self) -> Terms:
         return max(self.summits, key=self.summits.__getitem__)
 
-    def is_close(self, mode: Terms) -> bool:
-        return self.summits[mode] >= self.summits[self.best] - MARGIN
+    def _is_close(self, mode: Terms, margin: float = _MARGIN) -> bool:
+        return self.summits[mode] >= self.summits[self._best] - margin
 
-    def settle(self) -> None:
-        """Explore from the best model until that finds no better one."""
-        while (self.best, frozenset()) not in self.explored:
-            self.explore(self.best, frozenset())
+    def _settle(self) -> bool:
+        """Explore from the best model until that finds no better one. Say if that model is new."""
+        while (self._best, frozenset()) not in self.explored:
+            self._explore(self._best, frozenset())
+        is_new, self._settled = self._best != self._settled, self._best
+        return is_new
 
-    def bar_each_term(self) -> None:
+    def _bar_each_term(self) -> None:
         """Bar each term of the best model and then, as well, a term that took its place."""
-        replaceable = self.best.difference(self.screen.indispensable(MARGIN).tolist())
-        queue = deque((self.best, frozenset({term})) for term in sorted(replaceable))
-        for _ in range(_MOST_EXPLORATIONS):
+        best, statistics = self._best, self.screen.statistics
+        queue = deque((best, frozenset({term})) for term in self._replaceable(_array(best)))
+        k = int(statistics.widths[_array(best)].sum()) + 1
+        # An exploration projects every column once, and then climbs with some thousand updates.
+        affordable = _EXPLORING_BUDGET / (k * (statistics.columns.size + 5000 * (k + 128)))
+        for _ in range(int(np.clip(affordable, _LEAST_EXPLORATIONS, _MOST_EXPLORATIONS))):
             if not queue:
                 return
             (mode, barred), known = queue.popleft(), set(self.summits)
-            for found in self.explore(mode - barred, barred):
-                if found not in known and self.is_close(found) and (fresh := found - mode):
+            for found in self._explore(mode - barred, barred):
+                if found not in known and self._is_close(found) and (fresh := found - mode):
                     known.add(found)
                     queue.append((found, barred | {min(fresh)}))
             if len(barred) == 1:
                 # A rival that is already known would hide any third one.
-                rivals = (each for each in known if not each & barred and self.is_close(each))
+                rivals = (each for each in known if not each & barred and self._is_close(each))
                 rival = max(rivals, key=self.summits.__getitem__, default=mode)
                 if fresh := rival - mode:
                     queue.append((rival, barred | {min(fresh)}))
 
-    def explore(self, base: Terms, barred: Terms) -> list[Terms]:
+    def _replaceable(self, terms: Ints) -> list[int]:
+        """Those of a model's terms that a rival might do without, the likeliest first."""
+        losses, shares = self.screen.stand_ins(terms)
+        # A rival may bring three more terms than it takes out.
+        bearable = _MARGIN + 3 * np.log(self.screen.statistics.n)
+        if (in_full := self.paths.losses_in_full_model()) is not None:
+            keep = self.screen.by_term(in_full)[terms] < bearable
+        else:
+            keep = (losses < _MARGIN) | (shares > _LEAST_STAND_IN) | self.paths.can_eliminate_all
+        return terms[keep][np.argsort(-shares[keep], kind="stable")].tolist()
+
+    def _explore(self, base: Terms, barred: Terms) -> list[Terms]:
         """The summits reached from `base` alone, and from `base` with each promising set."""
         if (base, barred) in self.explored:
             return []
         self.explored.add((base, barred))
         singles, groups = self.screen.promising(_array(base), _array(barred))
+        if barred and self.paths.can_eliminate_all and self.eliminations_left > 0:
+            self.eliminations_left -= 1
+            groups.append(self.paths.survivors(self.screen.columns_of(_array(barred))).tolist())
         tied = [[term] for term in singles if self.space.parents[term]][:3]
         starts = dict.fromkeys(
             self._with_parents(base.union(each)) for each in [[], *groups, *tied]
         )
         window = self._with_parents(frozenset(singles)).union(barred, *starts)
         narrow, wide = (climbing(self.space, _array(terms)) for terms in (window - barred, window))
-        lower = [self._climb(self.indicators(start - barred), narrow) for start in starts]
+        lower = [self._climb(self._indicators(start - barred), narrow) for start in starts]
         distinct = {each.tobytes(): each for each in lower}.values()
-        return [self.note_summit(gamma, wide) for gamma in distinct]
+        return [self._note_summit(gamma, wide) for gamma in distinct]
 
-    def note_summit(self, gamma: Indicators, schedule: Schedule) -> Terms:
+    def _climb_within(self, terms: Terms) -> None:
+        if terms not in self.summits:
+            self._note_summit(self._indicators(terms), climbing(self.space, _array(terms)))
+
+    def _note_summit(self, gamma: Indicators, schedule: Schedule) -> Terms:
         summit = frozenset(np.flatnonzero(self._climb(gamma, schedule)).tolist())
         self.summits[summit] = self.walker.score
         return summit
 
-    def guess_inclusion(self, modes: list[Terms]) -> Floats:
-        best = _array(modes[0])
+    def _guess_inclusion(self, modes: list[Terms]) -> Floats:
+        """By the modes' heights, by flips of the best one, and by what other terms would add."""
+        best, hub = _array(modes[0]), self._indicators(modes[0])
         gains = self.screen.log_gains(best)
         gains[best] = -np.inf
-        guess = (
-            np.exp(gains - np.sort(gains)[max(len(gains) - 5, 0) :].clip(0).min()).clip(max=1) / 10
-        )
-        for mode in modes:
-            weight = np.exp(self.summits[mode] - self.summits[modes[0]])
-            guess[_array(mode)] = np.maximum(guess[_array(mode)], weight)
+        fifth_best = np.sort(gains)[-5:].clip(0).min()
+        guess = np.exp(np.minimum(gains - fifth_best, 0)) / 10
+        flipped = np.union1d(best, np.flatnonzero(self.screen.statistics.widths > 1))
+        sums = self.walker.walk(hub, climbing(self.space, flipped), 1, seed=0)[1].terms[flipped]
+        unvisited = sums["inside"] + sums["outside"] == 0
+        guess[flipped] = np.where(unvisited, hub[flipped], sums["inside"])
+        for mode in modes[1:]:
+            odds = np.exp(self.summits[mode] - self.summits[modes[0]])
+            gained, lost = _array(mode - modes[0]), _array(modes[0] - mode)
+            guess[gained] = np.maximum(guess[gained], odds / (1 + odds))
+            guess[lost] = np.minimum(guess[lost], 1 / (1 + odds))
         return guess
 
     def _climb(self, gamma: Indicators, schedule: Schedule) -> Indicators:
@@ -141,7 +186,7 @@ class _Search:
                 closed.update(parents)
         return frozenset(closed)
 
-    def indicators(self, terms: Terms) -> Indicators:
+    def _indicators(self, terms: Terms) -> Indicators:
         gamma = np.zeros(self.space.n_terms, np.int8)
         gamma[list(terms)] = 1
         return gamma

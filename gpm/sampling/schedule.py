@@ -1,4 +1,7 @@
-"""How a chain shares out its effort, from counts made while tuning and never from a clock."""
+"""How a chain shares out its effort, from counts made while tuning and never from a clock.
+
+The constants were fitted to `python -m benchmarks sampling`. They affect speed alone.
+"""
 
 import math
 
@@ -6,91 +9,104 @@ import numpy as np
 
 from gpm.basics.arrays import Floats, Indicators, Ints
 from gpm.priors.space import ModelSpace
+from gpm.problem import Problem
 from gpm.sampling.kernels.records import Ledger, Schedule
 from gpm.sampling.walker import pack
 
+_DRAW_MICROSECONDS = 400
+"""The work in a default draw, which makes PyMC's own cost for a draw small."""
+_MOST_SWEEPS = 128
+_WHOLE_WINDOW = 128
+"""With up to this many terms, all are in every window."""
+_LEAST_WINDOW = 64
+_WINDOW_A_TERM = 6
+_SMALL_MODEL = 16
+"""Past this size, an update is so dear that the window grows more slowly with the model."""
+_BUSY_CHANCE, _BUSY_INCLUSION = 0.5, 0.1
+"""Above either, a term is in every window."""
+_ROUND_SWEEPS, _WHOLE_ROUND_SWEEPS = 8, 32
+_SCANS_A_SWAP = 13
+"""At a success rate of one, a swap is begun for each this many terms of the window."""
+_SCANS_A_FLIP = 4
+"""A sweep that flips much needs fewer swaps: each flip counts against this many terms."""
+_LEAST_MOBILITY = 1 / 256
+_PRIOR_SWAPS = 5
+"""A term's rate of success is shrunk toward a guess that counts as this many swaps."""
+_CHEAP_WIDTH = 6
+"""Scoring a term of up to this many columns costs no more than a few updates."""
+_LEAST_VISITS = 1 / 256
+_SLOW_FLIPS = 200
+"""A term that takes this many sweeps to flip needs its jumps in full."""
+_JUMPS_AT_FIRST, _JUMPS_AT_LEAST, _JUMPS_AT_MOST, _PICKS_AT_MOST = 0.5, 0.04, 0.5, 4
+"""In a sweep, over all sets, if they are small."""
+_SMALL_JUMP = 6
+_CLIMBING_SWEEPS, _CLIMBING_SWAPS = 50, 100
+
 
 def sampling(
-    space: ModelSpace,
+    problem: Problem,
     inclusion: Floats,
     hub: Indicators,
     jump_sets: list[Ints],
     ledger: Ledger | None,
 ) -> Schedule:
     """A schedule for these estimates of the inclusion probabilities and, if any, these counts."""
+    space, widths = problem.space, problem.statistics.widths
     chances = _chances(inclusion)
     for terms in jump_sets:
         chances[terms] = 1
-    idle = chances < 1
-    swaps, jumps = 0.5, np.ones(len(jump_sets)) / max(len(jump_sets), 1)
-    if ledger is not None:
-        jumps = _jumps(ledger, jump_sets)
-        swaps = _swaps(ledger, chances.sum() * (1.5 if idle.any() else 1)) / max(inclusion.sum(), 1)
+    idle, doubt = chances < 1, np.sqrt((inclusion * (1 - inclusion)).clip(0))
+    swaps, mobility = _swaps(ledger, inclusion, chances)
+    rounds = _ROUND_SWEEPS if idle.any() else _WHOLE_ROUND_SWEEPS
     return Schedule(
         busy=np.flatnonzero(~idle),
         log_chances=np.log(chances),
         arrivals=np.cumsum(-np.log1p(-chances * idle)),
-        swaps=float(swaps),
+        visits=np.maximum(3 * doubt, (_CHEAP_WIDTH / widths) ** 2).clip(_LEAST_VISITS, 1),
+        swaps=swaps,
+        mobility=mobility,
         hub=hub,
         jump_sets=pack(jump_sets),
-        jump_rates=np.cumsum(jumps),
+        jump_rates=np.cumsum(_jumps(ledger, jump_sets)),
         stride=1 if space.nested else int(np.diff(space.allowed_sizes).max(initial=1)),
-        round_sweeps=8 if idle.any() else 32,
+        # A rebuild costs half as many updates as the model has columns.
+        round_sweeps=max(rounds, int(inclusion @ widths) // 4),
         greedy=False,
     )
 
 
 def climbing(space: ModelSpace, terms: Ints) -> Schedule:
     """A schedule for a greedy climb among `terms`."""
+    always = np.ones(space.n_terms)
     return Schedule(
         busy=terms,
         log_chances=np.zeros(space.n_terms),
         arrivals=np.zeros(1),
-        swaps=min(2.0, 100 / max(len(terms), 1)),
+        visits=always,
+        swaps=min(2.0, _CLIMBING_SWAPS / max(len(terms), 1)),
+        mobility=always,
         hub=np.zeros(0, np.int8),
         jump_sets=pack([]),
         jump_rates=np.zeros(0),
         stride=1,
-        round_sweeps=50,
+        round_sweeps=_CLIMBING_SWEEPS,
         greedy=True,
     )
 
 
 def default_sweeps(widths: Ints, best: Ints) -> int:
-    """Sweeps in a draw: about 400 µs of work, which makes PyMC's own cost for a draw small."""
+    """Sweeps in a draw, from a nominal time in microseconds for each part of one."""
     p, k = len(widths), widths[best].sum()
     window = min(p, _window_size(p, len(best)))
-    scan = window / (100 if window == p else 15)
+    scan = window / (100 if window == p else 15)  # A changing window needs new inner products.
     wide_terms = window * np.mean((widths - 1.0) ** 2 * (widths / 6 + k / 2)) / 1000
     updates = (3 + k / 2) * (0.1 + k * window * widths.mean() / 5000)
-    return int(np.clip(400 / (scan + wide_terms + updates), 1, 128))
+    return int(np.clip(_DRAW_MICROSECONDS / (scan + wide_terms + updates), 1, _MOST_SWEEPS))
 
 
 def _window_size(p: int, size: float) -> float:
-    return p if p <= 128 else max(64, 6 * size, math.sqrt(p))
-
-
-def _swaps(ledger: Ledger, window: float) -> float:
-    """Swaps a sweep. They pay where they succeed and where a sweep is long but flips little."""
-    terms = ledger.terms
-    success = (terms["swaps_made"].sum() + 1) / (terms["swaps_tried"].sum() + 10)
-    idle_scan = max(window / 8 - terms["flips"].sum() / ledger.sweeps / 2, 0.5)
-    return 0.6 * math.sqrt(success) * idle_scan
-
-
-def _jumps(ledger: Ledger, jump_sets: list[Ints]) -> Floats:
-    """Picks a sweep. A jump pays where it succeeds and single flips of its terms are rare.
-
-    A pick that is not aligned costs almost nothing, so a set that seldom is gets picked more.
-    """
-    sums = ledger.terms
-    picked, tried, made = (ledger.jumps[name] for name in ("picked", "tried", "made"))
-    sweeps_a_flip = sums["inside"] * sums["outside"] / ledger.sweeps / (sums["undecided"] + 1e-3)
-    need = np.array([min(sweeps_a_flip[terms].max() / 200, 1) for terms in jump_sets])
-    tries = need * np.sqrt(made / (tried + 1))
-    tries = tries / max(2 * tries.sum(), 1) + 0.04 / max(len(jump_sets), 1)
-    picks = np.minimum(tries * (picked + 1) / (tried + 1), np.maximum(tries, 0.25))
-    return picks / max(picks.sum() / 4, 1)
+    by_size = _WINDOW_A_TERM * min(size, _SMALL_MODEL) + 3 * max(size - _SMALL_MODEL, 0)
+    return p if p <= _WHOLE_WINDOW else max(_LEAST_WINDOW, by_size, math.sqrt(p))
 
 
 def _chances(inclusion: Floats) -> Floats:
@@ -99,7 +115,42 @@ def _chances(inclusion: Floats) -> Floats:
     if len(inclusion) <= 1.25 * wanted:
         return np.ones(len(inclusion))
     chances = np.sqrt(inclusion + 1e-300)
-    chances += chances.mean() / 4
+    chances += (
+        chances.mean() / 4
+    )  # A fifth of the window goes to terms whatever is thought of them.
     for _ in range(8):
         chances = np.minimum(chances * (wanted / chances.sum()), 1)
-    return np.where((chances > 0.5) | (inclusion > 0.1), 1.0, chances)
+    return np.where((chances > _BUSY_CHANCE) | (inclusion > _BUSY_INCLUSION), 1.0, chances)
+
+
+def _swaps(ledger: Ledger | None, inclusion: Floats, chances: Floats) -> tuple[float, Floats]:
+    """The rate and each term's mobility. Swaps pay where they succeed and sweeps flip little."""
+    guess, size = np.clip(1 - inclusion, 0, 1), max(inclusion.sum(), 1)
+    if ledger is None:
+        return 0.5, np.sqrt(guess).clip(_LEAST_MOBILITY)
+    tried, made = ledger.terms["swaps_tried"], ledger.terms["swaps_made"]
+    guess *= (made.sum() + 1) / (tried @ guess + 10)
+    roots = np.sqrt((made + _PRIOR_SWAPS * guess.clip(max=1)) / (tried + _PRIOR_SWAPS))
+    window = chances.sum() * (1.5 if chances.min() < 1 else 1)
+    scans = max(window - _SCANS_A_FLIP * ledger.terms["flips"].sum() / ledger.sweeps, _SCANS_A_FLIP)
+    return float(scans / _SCANS_A_SWAP / size), roots.clip(_LEAST_MOBILITY)
+
+
+def _jumps(ledger: Ledger | None, jump_sets: list[Ints]) -> Floats:
+    """Picks a sweep. A jump pays where it succeeds and single flips of its terms are rare.
+
+    A pick that is not aligned costs almost nothing, so a set that seldom is gets picked more.
+    """
+    thrift = np.array([min(_SMALL_JUMP / len(terms), 1) for terms in jump_sets])
+    if ledger is None or not jump_sets:
+        return _JUMPS_AT_FIRST * thrift / max(len(jump_sets), 1)
+    sums = ledger.terms
+    picked, tried, made = (ledger.jumps[name] for name in ("picked", "tried", "made"))
+    sweeps_a_flip = sums["inside"] * sums["outside"] / ledger.sweeps / (sums["undecided"] + 1e-3)
+    need = np.array([min(sweeps_a_flip[terms].max() / _SLOW_FLIPS, 1) for terms in jump_sets])
+    tries = need * np.sqrt(made / (tried + 1))
+    tries = thrift * (
+        tries / max(tries.sum() / _JUMPS_AT_MOST, 1) + _JUMPS_AT_LEAST / len(jump_sets)
+    )
+    picks = np.minimum(tries * (picked + 1) / (tried + 1), np.maximum(tries, 0.25))
+    return picks / max(picks.sum() / _PICKS_AT_MOST, 1)

@@ -1,105 +1,135 @@
 """Least-squares looks at all terms at once, which tell the search for modes where to climb."""
 
+from typing import NamedTuple
+
 import numpy as np
 
-from gpm.basics.arrays import Floats, Ints
+from gpm.basics.arrays import Flags, Floats, Ints
 from gpm.data.statistics import Statistics
 
+RIDGE = 1e-10
+"""Keeps the search's divisions finite. It never enters a score."""
+_BLOCK = 256
 _SINGLES = 128
 _PAIRS = 4
 _PAIRING_BUDGET = 4e10
-"""Multiplications for finding partners. Past it, the columns closest to the response get one."""
-_MOST_FULL_COLUMNS = 1000
-_MOST_ELIMINATION_STEPS = 4000
-_RIDGE = 1e-10
+"""Multiplications for finding partners. Past it, the columns closest to the response get them."""
+_CLOSE = 0.8
+"""Columns this correlated can hide a signal in their difference, which neither shows alone."""
+_CLOSE_PAIRS = 4
+"""The most such pairs that are kept for each column, on average."""
+
+
+class _Residuals(NamedTuple):
+    """Each column, after a base model."""
+
+    projections: Floats
+    """(k, column), on the model's orthonormal basis."""
+    left: Floats
+    along: Floats
+    z: float
+    overlap: Floats
+    """The inner product of each pair."""
 
 
 class Screen:
     def __init__(self, statistics: Statistics) -> None:
-        self.statistics = statistics
-        vectors = statistics.columns
+        self.statistics, self.rough = statistics, statistics.columns.astype(np.float32)
         self.term_of = np.repeat(np.arange(len(statistics.widths)), statistics.widths)
-        self.correlations = vectors @ statistics.response
-        self.first, self.second, self.overlap = _partners(vectors, self.correlations)
-        self.full_inverse = None
-        if len(vectors) <= min(_MOST_FULL_COLUMNS, statistics.freedom - 5):
-            self.full_inverse = np.linalg.inv(vectors @ vectors.T + _RIDGE * np.eye(len(vectors)))
-            self.eliminations_left = _MOST_ELIMINATION_STEPS // len(vectors)
-            self.slopes = self.full_inverse @ self.correlations
-            unexplained = max(1 - float(self.slopes @ self.correlations), _RIDGE)
-            self.variance = unexplained / (statistics.freedom - len(vectors))
+        self.correlations = statistics.columns @ statistics.response
+        self.first, self.second = _partners(self.rough, self.correlations)
+        pairs, vectors = np.stack([self.first, self.second]), statistics.columns
+        blocks = np.array_split(pairs, 1 + len(self.first) // _BLOCK, axis=1)
+        self.overlap = np.concatenate([np.vecdot(vectors[i], vectors[j]) for i, j in blocks])
 
-    def indispensable(self, margin: float) -> Ints:
-        """Terms without which even the full model loses `margin` and the price of three terms."""
-        if self.full_inverse is None:
-            return np.zeros(0, np.int64)
-        losses = self._by_term(self.slopes**2 / np.diag(self.full_inverse)) / self.variance
-        spare = self.statistics.freedom - len(self.slopes)
-        log_losses = self.statistics.freedom / 2 * np.log1p(losses / spare)
-        return np.flatnonzero(log_losses > margin + 3 * np.log(self.statistics.n))
+    def columns_of(self, terms: Ints) -> Flags:
+        return np.isin(self.term_of, terms)
+
+    def by_term(self, values: Floats) -> Floats:
+        """The largest value among each term's columns."""
+        return np.maximum.reduceat(values, self.statistics.starts[:-1])
 
     def promising(self, base: Ints, barred: Ints) -> tuple[list[int], list[list[int]]]:
-        """The terms that would add most to `base`, and sets that add more than their parts."""
-        projections, left, along, _ = self._residuals(base)
-        closed = np.isin(self.term_of, barred)
-        gains = np.where(closed, 0, along**2 / left)
+        """The terms that would add most to `base`, and pairs that add more than their parts."""
+        after, closed = self._residuals(base)[0], self.columns_of(barred)
         i, j = self.first, self.second
-        overlap = self.overlap - np.einsum("ki,ki->i", projections[:, i], projections[:, j])
-        rest = np.maximum(left[j] - overlap**2 / left[i], _RIDGE)
-        joint = gains[i] + (along[j] - overlap * along[i] / left[i]) ** 2 / rest
+        gains = np.where(closed, 0, after.along**2 / after.left)
+        joint = _joint_gains(after.along, after.left, after.overlap, i, j)
         synergy = np.where(closed[i] | closed[j], 0, joint - gains[i] - gains[j])
-        groups = [self.term_of[[i[at], j[at]]].tolist() for at in _largest(synergy, _PAIRS)]
-        if self.full_inverse is not None and self.eliminations_left > 0:
-            self.eliminations_left -= 1
-            groups.append(self.term_of[self._survivors(self.full_inverse, closed)].tolist())
-        return _largest(self._by_term(gains), _SINGLES).tolist(), groups
+        pairs = [self.term_of[[i[at], j[at]]].tolist() for at in largest(synergy, _PAIRS)]
+        return largest(self.by_term(gains), _SINGLES).tolist(), pairs
 
     def log_gains(self, base: Ints) -> Floats:
         """Roughly, what each term would add to the log likelihood of `base`."""
-        _, left, along, z = self._residuals(base)
-        return self._by_term(along**2 / left) / z * self.statistics.freedom / 2
+        after = self._residuals(base)[0]
+        return self.by_term(after.along**2 / after.left) / after.z * self.statistics.freedom / 2
 
-    def _by_term(self, values: Floats) -> Floats:
-        return np.maximum.reduceat(values, self.statistics.starts[:-1])
+    def stand_ins(self, base: Ints) -> tuple[Floats, Floats]:
+        """For each term of `base`: the log likelihood lost without it, and the share of that
+        loss which the best column or pair from outside would make up."""
+        after, triangle = self._residuals(base)
+        inside, (i, j) = self.columns_of(base), (self.first, self.second)
+        duals = np.linalg.pinv(triangle)
+        duals /= np.linalg.norm(duals, axis=1, keepdims=True).clip(RIDGE)
+        freed = duals @ after.projections  # along what each column alone adds to the model
+        own = np.linalg.lstsq(triangle.T, self.correlations[inside])[0] @ duals.T
+        losses, regained = np.zeros((2, len(inside)))
+        for column, row, lost in zip(np.flatnonzero(inside), freed, own, strict=True):
+            along, left = np.where(inside, 0, after.along + lost * row), after.left + row * row
+            joint = _joint_gains(along, left, after.overlap + row[i] * row[j], i, j)
+            gain = max((along**2 / left).max(), joint[~(inside[i] | inside[j])].max(initial=0))
+            without = after.z + lost**2
+            losses[column] = np.log(without / after.z)
+            regained[column] = np.log(without / max(without - gain, RIDGE))
+        losses, regained = self.by_term(losses)[base], self.by_term(regained)[base]
+        return losses * self.statistics.freedom / 2, regained / losses.clip(RIDGE)
 
-    def _residuals(self, base: Ints) -> tuple[Floats, Floats, Floats, float]:
+    def _residuals(self, base: Ints) -> tuple[_Residuals, Floats]:
+        """Also the R of the base's QR decomposition."""
         vectors = self.statistics.columns
-        basis = np.linalg.qr(vectors[np.isin(self.term_of, base)].T)[0].T
-        projections, fitted = basis @ vectors.T, basis @ self.statistics.response
-        left = np.maximum(1 - np.einsum("ki,ki->i", projections, projections), _RIDGE)
-        along = self.correlations - fitted @ projections
-        return projections, left, along, max(1 - float(fitted @ fitted), _RIDGE)
-
-    def _survivors(self, inverse: Floats, closed: np.ndarray) -> Ints:
-        """Drop from the full model the closed columns, and then in turn each with |t| under 2."""
-        slopes, variances = self.slopes.copy(), np.diag(inverse).copy()
-        steps, dropped, kept = np.empty_like(inverse), 0, []
-        for column in np.argsort(np.where(closed, -1, slopes**2 / variances)):
-            if not closed[column] and slopes[column] ** 2 > 4 * self.variance * variances[column]:
-                kept.append(column)
-                continue
-            step = inverse[column] - steps[:dropped, column] @ steps[:dropped]
-            root = max(step[column], 1) ** 0.5
-            steps[dropped] = step = step / root
-            slopes -= step * (slopes[column] / root)
-            variances -= step * step
-            dropped += 1
-        return np.array(kept, dtype=np.int64)
+        basis, triangle = np.linalg.qr(vectors[self.columns_of(base)].T)
+        projections, fitted = vectors @ basis, self.statistics.response @ basis
+        shared = np.einsum("ik,ik->i", projections[self.first], projections[self.second])
+        after = _Residuals(
+            projections=projections.T,
+            left=np.maximum(1 - np.einsum("ik,ik->i", projections, projections), RIDGE),
+            along=self.correlations - projections @ fitted,
+            z=max(1 - float(fitted @ fitted), RIDGE),
+            overlap=self.overlap - shared,
+        )
+        return after, triangle
 
 
-def _largest(values: Floats, count: int) -> Ints:
+def largest(values: Floats, count: int) -> Ints:
     """The positions of the greatest values, the greatest first."""
     some = np.argpartition(-values, min(count, len(values)) - 1)[:count]
     return some[np.argsort(-values[some], kind="stable")]
 
 
-def _partners(vectors: Floats, correlations: Floats) -> tuple[Ints, Ints, Floats]:
-    """Pairs of a column and the one most correlated with it, and their inner products."""
-    first = _largest(np.abs(correlations), max(int(_PAIRING_BUDGET / vectors.size), 1))
-    rough, found = vectors.astype(np.float32), []
-    for block in np.array_split(first, 1 + len(first) // 128):
-        products = np.abs(rough[block] @ rough.T)
-        products[np.arange(len(block)), block] = -1
-        found.append(products.argmax(axis=1))
-    pairs = np.unique(np.sort([first, np.concatenate(found)], axis=0), axis=1)
-    return pairs[0], pairs[1], np.einsum("ij,ij->i", vectors[pairs[0]], vectors[pairs[1]])
+def _joint_gains(along: Floats, left: Floats, overlap: Floats, i: Ints, j: Ints) -> Floats:
+    """What the columns i and j together would take off z."""
+    ratio = overlap / left[i]
+    rest = np.maximum(left[j] - ratio * overlap, RIDGE)
+    return along[i] ** 2 / left[i] + (along[j] - ratio * along[i]) ** 2 / rest
+
+
+def _partners(rough: np.ndarray, correlations: Floats) -> tuple[Ints, Ints]:
+    """Pairs: each column with the one most correlated with it, and the best of the close pairs."""
+    count, ones = len(rough), np.ones(len(rough))
+    searched, found = largest(np.abs(correlations), max(int(_PAIRING_BUDGET / rough.size), 1)), []
+    for block in np.array_split(searched, 1 + len(searched) // _BLOCK):
+        products = rough[block] @ rough.T
+        sizes, rows = np.abs(products), np.arange(len(block))
+        sizes[rows, block] = -1
+        nearest = sizes.argmax(axis=1)
+        crowded = np.flatnonzero(sizes[rows, nearest] > _CLOSE)
+        row, j = np.divmod(np.flatnonzero(sizes[crowded] > _CLOSE), count)
+        i = block[crowded[row]]
+        if len(i) > _CLOSE_PAIRS * len(block):
+            joint = _joint_gains(correlations, ones, products[crowded[row], j], i, j)
+            alone = np.maximum(correlations[i] ** 2, correlations[j] ** 2)
+            best = largest(joint - alone, _CLOSE_PAIRS * len(block))
+            i, j = i[best], j[best]
+        found += [np.stack([block, nearest]), np.stack([i, j])]
+    first, second = np.sort(np.hstack(found), axis=0)
+    return np.divmod(np.unique(first * count + second), count)

@@ -24,6 +24,7 @@ from gpm.sampling.kernels.records import (
     Ragged,
     Schedule,
     Target,
+    Trail,
     Window,
     Work,
 )
@@ -61,7 +62,7 @@ class Walker:
         rows = np.empty((min(columns, _MEMO_CELLS // columns), columns))
         self._memo = Memo(rows, np.full(columns, -1))
         self._window_size = _record(WINDOW_SIZE)
-        self._allocate(min(columns, 128), 16)
+        self.shrink()
 
     def __reduce__(self) -> tuple[Any, ...]:
         """A copy in another process gets memory of its own."""
@@ -79,30 +80,51 @@ class Walker:
         return float(self._fit.state.score)
 
     @property
-    def inflation(self) -> float:
-        """The largest variance inflation factor when a column last entered."""
-        return float(self._fit.state.inflation)
-
-    @property
     def score(self) -> float:
         """The log prior weight plus the log Bayes factor, where the last run ended."""
-        target, chosen = self.target, self._work.gamma.view(bool)
-        prior = target.log_size_weights[self._fit.state.terms] + target.log_odds[chosen].sum()
-        return float(prior) + self.log_bayes_factor
+        return float(self.log_weights(self._work.gamma[None])[0]) + self.log_bayes_factor
+
+    def log_weights(self, models: Indicators) -> Floats:
+        """The log prior weights of allowed models, as (draw, p)."""
+        odds = np.einsum("ij,j->i", models, self.target.log_odds)
+        return self.target.log_size_weights[models.sum(axis=1, dtype=np.int32)] + odds
 
     def walk(
         self, gamma: Indicators, schedule: Schedule, sweeps: int, seed: int, propose: bool = False
     ) -> tuple[Indicators, Ledger]:
+        """Where `sweeps` sweeps end. If `propose`, `gamma` is first cut to an allowed model."""
+        ledger = self._run(gamma, schedule, 0, sweeps, seed, propose)[1]
+        return self._work.gamma.copy(), ledger
+
+    def draw(
+        self, gamma: Indicators, schedule: Schedule, draws: int, sweeps: int, seed: int
+    ) -> tuple[Trail, Ledger]:
+        """`draws` models, `sweeps` sweeps apart."""
+        return self._run(gamma, schedule, draws, draws * sweeps, seed, False)
+
+    def shrink(self) -> None:
+        """Give back the room that large models took, in which small ones run slowly."""
+        self._allocate(min(len(self.target.columns), 128), 16)
+
+    def _run(
+        self,
+        gamma: Indicators,
+        schedule: Schedule,
+        draws: int,
+        sweeps: int,
+        seed: int,
+        propose: bool,
+    ) -> tuple[Trail, Ledger]:
         if schedule.busy is not self._busy:
             self._busy, self._window.known[:] = schedule.busy, 0
         while True:
-            work, needs = self._work, self._needs
-            work.gamma[:], work.stream[0] = gamma, seed
+            self._work.gamma[:], self._work.stream[0] = gamma, seed
             jumps = np.zeros(len(schedule.jump_rates), JUMP_SUMS)
             ledger = Ledger(np.zeros(len(gamma), TERM_SUMS), jumps, sweeps)
-            memory = self._window, self._fit, work, needs
-            if run(self.target, self.scorer, schedule, *memory, ledger, sweeps, propose):
-                return work.gamma.copy(), ledger
+            trail = Trail(np.zeros((draws, len(gamma)), np.int8), np.zeros(draws, FIT_STATE))
+            memory = self._window, self._fit, self._work, self._needs
+            if run(self.target, self.scorer, schedule, *memory, ledger, trail, propose):
+                return trail, ledger
             self._provide()
 
     def _provide(self) -> None:
@@ -159,7 +181,7 @@ class Walker:
             weights=aligned(room),
             chosen=integers(p + 1),
             listed=integers(columns + 1),
-            block=np.zeros((widest, widest + 1)),
+            block=np.zeros((widest + 1, widest + 1)),
         )
 
     def _correlations(self, response: Floats) -> Floats:
@@ -169,7 +191,7 @@ class Walker:
 
 def _record(fields: np.dtype) -> Any:
     """Named numbers, at zero, that a kernel can change in place."""
-    return np.zeros(1, (np.record, fields))[0]
+    return np.zeros(1, fields).view(np.recarray)[0]
 
 
 def pack(lists: Sequence[Sequence[int] | np.ndarray]) -> Ragged:

@@ -25,10 +25,12 @@ SPACES = {
 JUMPS = [[0, 1], [0, 2, 6], [4, 5], [1, 3, 4, 5], [2, 3]]
 
 
-def only(move, space):
-    p = space.n_terms
+def only(move, problem):
+    p = problem.space.n_terms
     hub = (np.arange(p) % 3 == 0).astype(np.int8)
-    plain = schedule.sampling(space, np.full(p, 0.5), hub, [], None)._replace(swaps=0.0, stride=1)
+    plain = schedule.sampling(problem, np.full(p, 0.5), hub, [], None)._replace(
+        swaps=0.0, stride=1, mobility=np.ones(p)
+    )
     chances = np.append(1, np.linspace(0.2, 0.8, p - 1))
     window = {
         "busy": np.array([0]),
@@ -38,11 +40,11 @@ def only(move, space):
     jumps = {"jump_sets": pack(JUMPS), "jump_rates": np.arange(1.0, 6.0)}
     changes = {
         "sweep": {},
-        "swap": {"swaps": 3.0},
+        "swap": {"swaps": 4.0, "mobility": np.linspace(0.3, 1, p)},
         "jump": jumps,
         "random jump": {"stride": 4},
         "window": window,
-        "all in a window": window | jumps | {"swaps": 2.0, "stride": 3},
+        "all in a window": window | jumps | {"swaps": 2.0, "stride": 3, "visits": chances},
     }
     return plain._replace(**changes[move])
 
@@ -64,8 +66,8 @@ def test_move_leaves_the_posterior_invariant(exact, move):
     model, posterior = exact
     rng, models = np.random.default_rng(1), np.asarray(posterior.gamma, dtype=np.int8)
     number = {gamma.tobytes(): at for at, gamma in enumerate(models)}
-    walker, plan = Walker(model.problem), only(move, model.problem.space)
-    plain, counts, changed = only("sweep", model.problem.space), np.zeros(len(models)), 0
+    walker, plan = Walker(model.problem), only(move, model.problem)
+    plain, counts, changed = only("sweep", model.problem), np.zeros(len(models)), 0
     for seed, start in enumerate(rng.choice(len(models), DRAWS, p=posterior.probability)):
         key = int(rng.integers(2**62))
         end = walker.walk(models[start], plan, 1, key)[0]
@@ -86,10 +88,10 @@ def test_move_leaves_the_posterior_invariant(exact, move):
 
 def test_a_walk_does_not_depend_on_earlier_walks():
     model = mixed_model(prior=gpm.BetaPrime(1.234, 0.7))
-    plan, start = only("all in a window", model.problem.space), np.zeros(8, np.int8)
+    plan, start = only("all in a window", model.problem), np.zeros(8, np.int8)
     walker = Walker(model.problem)
     first = walker.walk(start, plan, 200, 5)
-    walker.walk(start, only("swap", model.problem.space), 5000, 6)
+    walker.walk(start, only("swap", model.problem), 5000, 6)
     again = walker.walk(start, plan, 200, 5)
     np.testing.assert_array_equal(first[1].terms, again[1].terms)
 
@@ -101,7 +103,7 @@ def test_updated_scores_match_a_fresh_fit(n, p, size):
     y = np.diff(X, axis=1)[:, :size].sum(axis=1) + 0.1 * rng.standard_normal(n)
     model = gpm.Model.from_arrays(X, y, prior=gpm.ZellnerSiow(), model_prior=gpm.Bernoulli(0.4))
     walker, gamma = Walker(model.problem), np.zeros(p, np.int8)
-    plan = schedule.sampling(model.problem.space, np.full(p, size / p), gamma, [], None)
+    plan = schedule.sampling(model.problem, np.full(p, size / p), gamma, [], None)
     for seed in range(5):
         gamma = walker.walk(gamma, plan, 31, seed)[0]
         design = np.column_stack([np.ones(n), X[:, gamma == 1]])

@@ -58,7 +58,7 @@ def distorted():
 def test_draws_and_sums_follow_the_scorer(distorted):
     walker, models, logs = distorted
     chances = np.append(1, np.linspace(0.3, 0.8, 7))
-    plan = schedule.sampling(walker.problem.space, np.full(8, 0.5), models[0], [], None)._replace(
+    plan = schedule.sampling(walker.problem, np.full(8, 0.5), models[0], [], None)._replace(
         busy=np.array([0]),
         log_chances=np.log(chances),
         arrivals=np.cumsum(-np.log1p(-chances * (chances < 1))),

@@ -89,10 +89,12 @@ def remove_column(fit: LeastSquares, column: int) -> None:
         fit.state.offset,
         np.uint64(fit.entry[np.uint64(column)]),
     )
-    square = 0.0
-    for row in range(last + 1):
+    top, square = 0, 0.0
+    while top < last and basis[np.uint64(top), at] == 0:  # Older vectors need not turn.
+        top += 1
+    for row in range(top, last + 1):
         pivot[np.uint64(row)] = basis[np.uint64(row), at]
-        square += pivot[np.uint64(row)] ** 2
+        square += pivot[np.uint64(row)] * pivot[np.uint64(row)]
     length, tip = math.sqrt(square), pivot[np.uint64(last)]
     scale, sign, turn = 1 / length, math.copysign(1.0, tip), 1 / (length + abs(tip))
     step = -fit.along[at] * scale
@@ -103,7 +105,7 @@ def remove_column(fit: LeastSquares, column: int) -> None:
             load(basis, last * width + after),
         )
         first, second = last_first * tip, last_second * tip
-        for row in range(last):
+        for row in range(top, last):
             weight = splat(pivot[np.uint64(row)])
             first += weight * load(basis, row * width + start)
             second += weight * load(basis, row * width + after)
@@ -112,7 +114,7 @@ def remove_column(fit: LeastSquares, column: int) -> None:
             store(fit.left, place, load(fit.left, place) + dropped * dropped)
             store(fit.along, place, load(fit.along, place) + dropped * step)
         first, second = (first + last_first * sign) * turn, (second + last_second * sign) * turn
-        for row in range(last):
+        for row in range(top, last):
             weight, place = splat(pivot[np.uint64(row)]), row * width + start
             store(basis, place, load(basis, place) - weight * first)
             store(basis, place + LANES, load(basis, place + LANES) - weight * second)
@@ -144,15 +146,19 @@ def z_after_block(
     for a in range(width):
         block[a, width] = fit.along[fit.entry[first + a]]
         for b in range(a, width):
-            value = gram[first + a, first + b] if outside else 0.0
-            one, other = np.uint64(fit.entry[first + a]), np.uint64(fit.entry[first + b])
-            for row in range(fit.state.columns):
-                value -= fit.basis[np.uint64(row), one] * fit.basis[np.uint64(row), other]
-            block[a, b] = value
+            block[a, b] = gram[first + a, first + b] if outside else 0.0
+    entries = block[-1]
+    for row in range(fit.state.columns):
+        for a in range(width):
+            entries[a] = fit.basis[np.uint64(row), np.uint64(fit.entry[first + a])]
+        for a in range(width):
+            entry = entries[a]
+            for b in range(a, width):
+                block[np.uint64(a), np.uint64(b)] -= entry * entries[np.uint64(b)]
     for a in range(width):
         if abs(block[a, a]) <= dependent:
             return np.inf
-        z -= block[a, width] ** 2 / block[a, a]
+        z -= block[a, width] * block[a, width] / block[a, a]
         for b in range(a + 1, width):
             ratio = block[a, b] / block[a, a]
             for c in range(b, width + 1):

@@ -72,8 +72,12 @@ class Schedule(NamedTuple):
     """For each term, the log probability ρ that it joins a window while outside the model."""
     arrivals: Floats
     """The running sum of −log(1 − ρ) over the terms, counting busy ones as zero."""
+    visits: Floats
+    """For each term of several columns, the chance that a sweep looks at it."""
     swaps: float
-    """Swaps a sweep for each term in the model."""
+    """Swaps begun in a sweep, for each term in the model."""
+    mobility: Floats
+    """For each term, the chance that a swap which would take it out goes ahead."""
     hub: Indicators
     """A jump is tried only where its terms all agree with this model, or all differ from it."""
     jump_sets: Ragged
@@ -164,6 +168,15 @@ class Needs(NamedTuple):
     """A record of `NEEDED`. `k` and `z` list the missing scores."""
     k: Ints
     z: Floats
+
+
+class Trail(NamedTuple):
+    """The draws of a run, which are evenly spaced and end with it."""
+
+    models: Indicators
+    """(draw, p)."""
+    states: np.ndarray
+    """`FIT_STATE` for each draw."""
 
 
 class Ledger(NamedTuple):

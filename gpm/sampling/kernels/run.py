@@ -11,7 +11,16 @@ from gpm.compiled.simd import LANES
 from gpm.compiled.streams import uniform
 from gpm.sampling.kernels.fit import padded
 from gpm.sampling.kernels.jump import choose_at_random, is_aligned, jump
-from gpm.sampling.kernels.records import LeastSquares, Ledger, Needs, Schedule, Target, Window, Work
+from gpm.sampling.kernels.records import (
+    LeastSquares,
+    Ledger,
+    Needs,
+    Schedule,
+    Target,
+    Trail,
+    Window,
+    Work,
+)
 from gpm.sampling.kernels.swap import swaps
 from gpm.sampling.kernels.sweep import fill_thresholds, sweep
 from gpm.sampling.kernels.terms import (
@@ -45,27 +54,38 @@ def run(
     work: Work,
     needs: Needs,
     ledger: Ledger,
-    sweeps: int,
+    trail: Trail,
     propose: bool,
 ) -> bool:
-    """Move `work.gamma` on, and say whether the run had all it needed.
+    """Move `work.gamma` on by `ledger.sweeps` sweeps, and say whether the run had all it needed.
 
     If `propose`, the indicators are only a wish: terms that the model cannot take are dropped.
     """
+    done, spacing = 0, ledger.sweeps // max(len(trail.models), 1)
     members = 0
     for term in range(len(work.gamma)):
         if work.gamma[term]:
             work.chosen[members] = term
             members += 1
-    while sweeps > 0 or propose:
+    while done < ledger.sweeps or propose:
         choose_window(target, schedule, window, work, needs, members)
         if not _lacking(needs):
             _rebuild(target, scorer, window, fit, work, needs, members, propose)
-        now = min(sweeps, schedule.round_sweeps)
-        _round(target, scorer, schedule, window, fit, work, needs, ledger, now)
+        for place in range(padded(window.size.terms, LANES)):
+            work.inside[place] = work.outside[place] = work.undecided[place] = 0.0
+            work.thresholds[place], work.visits[place] = LEAST_GAIN, 1.0
+        for _ in range(min(ledger.sweeps - done, schedule.round_sweeps)):
+            if _lacking(needs):
+                break
+            going_on = _all_moves(target, scorer, schedule, window, fit, work, needs, ledger)
+            done = done + 1 if going_on else ledger.sweeps
+            if len(trail.models) and done % spacing == 0:
+                _record(window, fit, work, trail, done // spacing - 1)
+            if not going_on:
+                break
         if _lacking(needs):
             return False
-        sweeps, propose, members = sweeps - now, False, 0
+        propose, members = False, 0
         for place in range(window.size.terms):
             term = window.terms[place]
             sums = ledger.terms[term]
@@ -125,7 +145,7 @@ def _rebuild(
 
 
 @inlined
-def _round(
+def _all_moves(
     target: Target,
     scorer: Scorer,
     schedule: Schedule,
@@ -134,55 +154,33 @@ def _round(
     work: Work,
     needs: Needs,
     ledger: Ledger,
-    sweeps: int,
-) -> None:
-    terms = window.size.terms
-    for place in range(padded(terms, LANES)):
-        work.inside[place] = work.outside[place] = work.undecided[place] = 0.0
-        work.thresholds[place], work.visits[place] = LEAST_GAIN, 1.0
-    for _ in range(sweeps):
-        if _lacking(needs):
-            return
-        if not schedule.greedy:
-            fill_thresholds(work.thresholds, terms, work.stream)
-        flips = sweep(target, scorer, window, fit, work, needs, ledger, schedule.greedy)
-        # The number of swaps may depend on the model's size because no swap changes that.
-        tried = _round_at_random(work.stream, schedule.swaps * fit.state.terms)
-        made = 0
-        if tried:
-            made = swaps(target, scorer, window, fit, work, needs, ledger, tried, schedule.greedy)
-        if not schedule.greedy:
-            _jumps(target, scorer, schedule, window, fit, work, needs, ledger.jumps)
-        elif flips + made == 0:
-            return
-
-
-@inlined
-def _jumps(
-    target: Target,
-    scorer: Scorer,
-    schedule: Schedule,
-    window: Window,
-    fit: LeastSquares,
-    work: Work,
-    needs: Needs,
-    counts: np.ndarray,
-) -> None:
+) -> bool:
+    """One sweep, with its swaps and jumps. False if this is a climb and has reached its summit."""
+    if not schedule.greedy:
+        fill_thresholds(work.thresholds, window.size.terms, work.stream)
+    made = sweep(target, scorer, schedule, window, fit, work, needs, ledger)
+    # The number of swaps may depend on the model's size because no swap changes that.
+    begun = _round_at_random(work.stream, schedule.swaps * fit.state.terms)
+    if begun > 0:
+        made += swaps(target, scorer, schedule, window, fit, work, needs, ledger, begun)
+    if schedule.greedy:
+        return made > 0
     sets, rates = schedule.jump_sets, schedule.jump_rates
     for _ in range(_round_at_random(work.stream, rates[-1]) if len(rates) else 0):
         pick = first_above(rates, uniform(work.stream) * rates[-1])
-        terms = sets.items[sets.starts[pick] : sets.starts[pick + 1]]
-        counts[pick].picked += 1
+        terms, sums = sets.items[sets.starts[pick] : sets.starts[pick + 1]], ledger.jumps[pick]
+        sums.picked += 1
         if is_aligned(work.gamma, schedule.hub, terms):
-            counts[pick].tried += 1
-            counts[pick].made += jump(target, scorer, window, fit, work, needs, terms)
+            sums.tried += 1
+            sums.made += jump(target, scorer, window, fit, work, needs, terms)
     for count in range(2, schedule.stride + 1):
-        jump(
-            target,
-            scorer,
-            window,
-            fit,
-            work,
-            needs,
-            work.chosen[: choose_at_random(window, work, count)],
-        )
+        terms = work.chosen[: choose_at_random(window, work, count)]
+        jump(target, scorer, window, fit, work, needs, terms)
+    return True
+
+
+@inlined
+def _record(window: Window, fit: LeastSquares, work: Work, trail: Trail, draw: int) -> None:
+    for term in window.terms[: window.size.terms]:
+        trail.models[draw, term] = work.gamma[term]
+    trail.states[draw] = fit.state

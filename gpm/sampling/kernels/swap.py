@@ -14,7 +14,7 @@ from gpm.compiled.jit import hot, inlined
 from gpm.compiled.seam import Scorer
 from gpm.compiled.simd import LANES, if_less, load, smallest, splat, store, total
 from gpm.compiled.streams import uniform
-from gpm.sampling.kernels.records import LeastSquares, Ledger, Needs, Target, Window, Work
+from gpm.sampling.kernels.records import LeastSquares, Ledger, Needs, Schedule, Target, Window, Work
 from gpm.sampling.kernels.terms import (
     HOPELESS,
     LEAST_GAIN,
@@ -37,25 +37,28 @@ _LEAST_SLOPE = 1e-9
 def swaps(
     target: Target,
     scorer: Scorer,
+    schedule: Schedule,
     window: Window,
     fit: LeastSquares,
     work: Work,
     needs: Needs,
     ledger: Ledger,
     count: int,
-    greedy: bool,
 ) -> int:
-    """Try `count` swaps on a model that is not empty. Return how many changed it."""
-    made, gamma, state = 0, work.gamma, fit.state
+    """Begin `count` swaps on a model that is not empty. Return how many changed it."""
+    made, gamma, state, greedy = 0, work.gamma, fit.state, schedule.greedy
     for _ in range(count):
         k = state.columns
         old = window.term_of[fit.slots[int(uniform(work.stream) * k)]]
+        leaving = window.terms[old]
+        if uniform(work.stream) >= schedule.mobility[leaving]:
+            continue
         remove_term(window, fit, old)
         _weigh(target, window, fit, work, needs)
         old_weight, work.weights[window.starts[old]] = work.weights[window.starts[old]], 0.0
         column, others = _pick(work, window.size.columns)
         new = window.term_of[column] if column >= 0 else old
-        leaving, entering = window.terms[old], window.terms[new]
+        entering = window.terms[new]
         ledger.terms[leaving].swaps_tried += 1
         if column >= 0 and not gamma[entering]:
             gamma[leaving], gamma[entering] = 0, 1
@@ -72,6 +75,7 @@ def swaps(
             change = proposed + prior - state.score
             new_weight = work.weights[column]
             forward = new_weight / others * width_of(window, old) * new_k
+            forward *= schedule.mobility[leaving] / schedule.mobility[entering]
             rest = others - new_weight
             if rest < _CANCELLED * others:
                 work.weights[column] = 0.0

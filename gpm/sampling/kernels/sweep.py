@@ -12,7 +12,7 @@ from gpm.compiled.seam import Scorer
 from gpm.compiled.simd import LANES, if_less, load, store
 from gpm.compiled.streams import advanced, uniform, uniform_at
 from gpm.sampling.kernels.fit import padded
-from gpm.sampling.kernels.records import LeastSquares, Ledger, Needs, Target, Window, Work
+from gpm.sampling.kernels.records import LeastSquares, Ledger, Needs, Schedule, Target, Window, Work
 from gpm.sampling.kernels.terms import (
     HOPELESS,
     add_term,
@@ -46,18 +46,23 @@ def fill_thresholds(thresholds: Floats, count: int, stream: np.ndarray) -> None:
 def sweep(
     target: Target,
     scorer: Scorer,
+    schedule: Schedule,
     window: Window,
     fit: LeastSquares,
     work: Work,
     needs: Needs,
     ledger: Ledger,
-    greedy: bool,
 ) -> int:
     """Flip each term whose log odds exceed its threshold. Return the number of flips."""
     gamma, weights, flips = work.gamma, target.log_size_weights, 0
     for term in range(window.size.terms):
         at = np.uint64(term)
         name = np.uint64(window.terms[at])
+        weight = 1.0
+        if width_of(window, term) > 1:
+            work.visits[at] = weight = _by_chance(work, schedule.visits[name])
+            if weight == 0:
+                continue
         sign, size = 1 - 2 * np.int64(gamma[name]), fit.state.terms
         z = z_after_flip(target, window, fit, work, needs, term)
         k = fit.state.columns + sign * width_of(window, term)
@@ -72,7 +77,7 @@ def sweep(
                 change = -np.inf
             gamma[name] -= sign
         if scorer is not None:
-            work.visits[at] = _visit(work, change, greedy)
+            work.visits[at] = weight * _visit(work, change, schedule.greedy)
             if work.visits[at] == 0:
                 continue
             if change > -np.inf:
@@ -96,12 +101,17 @@ def sweep(
 
 @inlined
 def _visit(work: Work, change: float, greedy: bool) -> float:
-    """1/q with chance q, and else 0. q is the same for a flip and its reverse."""
+    """The weight of this visit, or 0 for none. Its chance is the same for the reverse flip."""
     if greedy:
         return 1.0 if change > HOPELESS else 0.0
     if change == -np.inf:  # The flip is ruled out, which takes no exact score to tell.
         return 1.0
-    chance = min(max(_EAGERNESS / (2 * math.cosh(change / 2)), _LEAST_VISITS), 1.0)
+    return _by_chance(work, min(max(_EAGERNESS / (2 * math.cosh(change / 2)), _LEAST_VISITS), 1.0))
+
+
+@inlined
+def _by_chance(work: Work, chance: float) -> float:
+    """1/chance with that chance, and else 0."""
     return 1 / chance if uniform(work.stream) < chance else 0.0
 
 

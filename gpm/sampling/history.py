@@ -1,0 +1,82 @@
+"""The draws and sums of chains that go on for as long as it takes, in bounded memory."""
+
+import math
+from typing import NamedTuple
+
+import numpy as np
+
+from gpm.basics.arrays import Floats, Indicators
+from gpm.sampling.chain import Stretch
+from gpm.sampling.output import Output
+
+_BATCHES = 32
+"""The fewest in a chain. With four chains they give a standard error to about a tenth of itself."""
+
+
+class _Batch(NamedTuple):
+    """Arrays whose first axis is the chain."""
+
+    models: Indicators
+    draws: np.ndarray
+    sums: Floats
+
+
+class History:
+    """Batches of equally many sweeps.
+
+    Once it holds twice the draws wanted, neighbouring batches merge and keep every second draw.
+    No sweep is lost to the sums.
+    """
+
+    def __init__(self, draws: int, length: float) -> None:
+        """For at least `draws` draws within about `length` sweeps of each chain."""
+        self.draws, self.batch_draws = draws, math.ceil(draws / _BATCHES)
+        self.least_batches = math.ceil(draws / self.batch_draws)
+        self.sweeps = max(int(length / (self.least_batches * self.batch_draws)), 1)
+        self._batches: list[_Batch] = []
+
+    @property
+    def batch_length(self) -> int:
+        return self.batch_draws * self.sweeps
+
+    @property
+    def length(self) -> int:
+        """The sweeps of each chain."""
+        return len(self._batches) * self.batch_length
+
+    @property
+    def is_full(self) -> bool:
+        return len(self._batches) >= self.least_batches
+
+    def add(self, stretches: list[Stretch]) -> None:
+        """Take `batch_draws` draws of each chain, made `sweeps` sweeps apart."""
+        sums = [[each.ledger.terms[side] for side in ("inside", "outside")] for each in stretches]
+        models = np.stack([each.models for each in stretches])
+        batch = _Batch(models, np.stack([each.draws for each in stretches]), np.array(sums))
+        batches, sweeps = [*self._batches, batch], self.sweeps
+        if len(batches) == 2 * max(self.least_batches, _BATCHES):
+            batches, sweeps = list(map(_merged, batches[::2], batches[1::2])), 2 * sweeps
+        self._batches, self.sweeps = batches, sweeps
+
+    def output(self, best_score: float) -> Output:
+        """With the draws wanted, or all if they are fewer, spread over the whole length."""
+        models = np.hstack([batch.models for batch in self._batches])
+        draws = np.hstack([batch.draws for batch in self._batches])
+        count = min(self.draws, draws.shape[1])
+        kept = np.arange(1, count + 1) * draws.shape[1] // count - 1
+        draws = draws[:, kept]
+        return Output(
+            gamma=models.take(kept, axis=1),
+            sums=np.stack([batch.sums for batch in self._batches], axis=1),
+            log_bayes_factor=draws["log_bayes_factor"],
+            inflation=draws["inflation"],
+            shortfall=best_score - draws["score"],
+        )
+
+
+def _merged(first: _Batch, second: _Batch) -> _Batch:
+    return _Batch(
+        models=np.hstack([first.models, second.models])[:, 1::2].copy(),
+        draws=np.hstack([first.draws, second.draws])[:, 1::2],
+        sums=first.sums + second.sums,
+    )

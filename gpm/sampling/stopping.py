@@ -1,0 +1,182 @@
+"""Running chains on threads until the Monte Carlo error is small enough and they agree."""
+
+from collections.abc import Callable
+from concurrent.futures import Executor
+from itertools import pairwise
+from queue import Empty, LifoQueue
+
+import numpy as np
+
+from gpm.basics.messages import progress
+from gpm.basics.parallel import workers
+from gpm.problem import Problem
+from gpm.sampling.chain import Chain, Stretch, Tuning, default_sweeps, reviews
+from gpm.sampling.estimates import estimate_inclusion
+from gpm.sampling.history import History
+from gpm.sampling.mixing import can_judge, judge_mixing
+from gpm.sampling.modes import Search
+from gpm.sampling.output import Output
+from gpm.sampling.walker import Walker
+
+_DEFAULT_DRAWS, _DEFAULT_TUNE = 1000, 250
+"""A default run of `sample`, which is the unit of the budget."""
+_FIRST_SHARE = 1 / 8
+"""Of a default run. Shorter ones miss rare terms, and so understate their errors."""
+_SAFETY = 1.15
+"""Aim this much past the length that should just meet the target, so that few looks are needed."""
+_LEAST_GROWTH, _UNMIXED_GROWTH, _MOST_GROWTH = 1.25, 2, 8
+_FRESH_GROWTH = 4
+"""Where a run must grow this much, what it has done serves better as tuning than as draws."""
+_KNOWN_MODELS = 3
+"""The best of each chain, from which the search for modes goes on."""
+
+
+def sample_to_target(
+    problem: Problem,
+    *,
+    target: float,
+    budget: int,
+    draws: int,
+    chains: int,
+    cores: int | None,
+    rng: np.random.Generator,
+    progressbar: bool,
+) -> tuple[Output, dict[str, str | int]]:
+    """The output, and attributes for the result: "stopped" says why sampling ended.
+
+    The chains do at most `budget` times the work of a default `sample`, or what it takes to make
+    `draws` draws. After Ctrl-C the draws so far are returned, if there are any.
+    """
+    with workers(cores) as pool, progress("Seeking modes", None, progressbar) as advance:
+        run = _Run(problem, rng.spawn(chains), pool.executor, advance)
+        try:
+            stopped, interrupted = run.until(target, budget, draws), 0
+        except KeyboardInterrupt:
+            if run.longest is None:
+                raise
+            stopped, interrupted = "it was interrupted", 1
+    assert run.longest is not None
+    output = run.longest.output(run.tuning.found.best_score)
+    sweeps = run.longest.length // output.gamma.shape[1]
+    return output, {"stopped": stopped, "interrupted": interrupted, "sweeps": sweeps}
+
+
+class _Run:
+    """Chains that move in step and share their tuning, so that threads cannot affect the draws."""
+
+    def __init__(
+        self,
+        problem: Problem,
+        rngs: list[np.random.Generator],
+        executor: Executor,
+        advance: Callable[..., None],
+    ) -> None:
+        self.problem, self.executor, self.advance = problem, executor, advance
+        self.search = Search(Walker(problem))
+        self.tuning = Tuning(problem, self.search.survey())
+        self.chains = [Chain(self.tuning, rng) for rng in rngs]
+        self.sweeps = default_sweeps(self.search.walker, self.tuning.found)
+        self.idle: LifoQueue[Walker] = LifoQueue()
+        self.idle.put(self.search.walker)
+        self.spent = 0
+        """Sweeps of each chain."""
+        self.longest: History | None = None
+
+    def until(self, target: float, budget: int, draws: int) -> str:
+        """Sample, and say why that ended."""
+        allowed = budget * (_DEFAULT_DRAWS + _DEFAULT_TUNE) * self.sweeps
+        wanted = max(_FIRST_SHARE * self.sweeps, 1) * _DEFAULT_DRAWS
+        history, was_mixed = History(draws, wanted), True
+        self._start(tune=int(wanted) // 4)
+        while True:
+            self._extend(history, wanted)
+            output = history.output(self.tuning.found.best_score)
+            error, mixed = self._judge(output)
+            if error <= target and mixed:
+                return f"the Monte Carlo errors are under the target of {target:g}"
+            left = allowed - self.spent
+            if left < history.batch_length:
+                return f"the budget of {budget} was spent before the target was met"
+            needed = _SAFETY * (error / target) ** 2
+            growth = min(max(needed, _LEAST_GROWTH if mixed else _UNMIXED_GROWTH), _MOST_GROWTH)
+            if not (mixed or was_mixed):  # The early draws may be what holds them apart.
+                growth = max(growth, _FRESH_GROWTH)
+            expected = min(max(needed, growth) * history.length, left)
+            self.advance(0, total=self.spent + expected, description=_label(error, target, mixed))
+            wanted, was_mixed = min(growth * history.length, history.length + left), mixed
+            if growth >= _FRESH_GROWTH and left >= _FRESH_GROWTH * history.length:
+                self._review(output, history.batch_length)
+                wanted = min(wanted, left)
+                history, was_mixed = History(draws, wanted), True
+
+    def _start(self, tune: int) -> None:
+        """From the best mode, from nothing, from the farthest mode, and then from anywhere."""
+        space, modes = self.problem.space, self.tuning.found.modes
+        farthest = max(modes, key=lambda mode: len(np.setxor1d(mode, modes[0])))
+        places = [modes[0], modes[0][:0], farthest]
+        self.advance(0, total=5 * tune, description="Sampling")
+        for number, chain in enumerate(self.chains):
+            wish = chain.near(places[number], space) if number < 3 else chain.anywhere(space)
+            chain.start(self.search.walker, wish, 1)
+        for done, due in pairwise([0, *reviews(tune)]):
+            for chain, stretch in zip(self.chains, self._draw(1, due - done), strict=True):
+                chain.learn_from(stretch)
+            self.tuning.review(self.problem)
+
+    def _extend(self, history: History, length: float) -> None:
+        while not history.is_full or history.length + history.batch_length <= length:
+            stretches = self._draw(history.batch_draws, history.sweeps)
+            for stretch in stretches:
+                self.tuning.learn(stretch.ledger)
+            history.add(stretches)
+            if self.longest is None or history.length > self.longest.length:
+                self.longest = history
+
+    def _review(self, output: Output, length: int) -> None:
+        """Search on from the best draws, so a mode that trapped one chain gets its jump."""
+        assert output.shortfall is not None
+        best = np.argsort(output.shortfall, axis=1, kind="stable")[:, :_KNOWN_MODELS, None]
+        known = np.take_along_axis(output.gamma, best, axis=1).reshape(-1, output.gamma.shape[-1])
+        self.tuning.review(self.problem, self.search.survey(known))
+        for chain, stretch in zip(self.chains, self._draw(1, length), strict=True):
+            chain.learn_from(stretch)
+        self.tuning.review(self.problem)
+        self._draw(1, length)
+
+    def _judge(self, output: Output) -> tuple[float, bool]:
+        """The largest Monte Carlo error, and whether more sweeps have nothing else to cure."""
+        assert output.shortfall is not None
+        output.check_sizes(self.problem)
+        output.check_inflation(self.problem)
+        found = estimate_inclusion(output)
+        mixing = judge_mixing(
+            self.problem.terms.candidates,
+            output.gamma,
+            -output.shortfall,
+            found.inclusion,
+            found.batches,
+            output.shortfall.mean(),
+        )
+        mixed = not (mixing.problems and can_judge(*output.shortfall.shape))
+        return float(np.nan_to_num(found.mcse.max(), nan=1.0)), mixed
+
+    def _draw(self, count: int, sweeps: int) -> list[Stretch]:
+        def draw(chain: Chain) -> Stretch:
+            try:
+                walker = self.idle.get_nowait()
+            except Empty:
+                walker = Walker(self.problem)
+            stretch = chain.draw(walker, count, sweeps)
+            self.idle.put(walker)
+            return stretch
+
+        stretches = list(self.executor.map(draw, self.chains))
+        self.spent += count * sweeps
+        self.advance(count * sweeps)
+        return stretches
+
+
+def _label(error: float, target: float, mixed: bool) -> str:
+    if error <= target and not mixed:
+        return f"Error {error:.2g}; the chains do not agree yet"
+    return f"Error {error:.2g}, aiming for {target:g}"
