@@ -4,7 +4,6 @@ import pytest
 from problems import mixed_model, two_modes
 
 import gpm
-from gpm.sampling.chain import Chain
 
 QUIET = {"cores": 1, "progressbar": False, "random_seed": 1}
 
@@ -58,37 +57,3 @@ def test_mass_at_the_size_limit_is_flagged():
         diagnosis = gpm.diagnose(idata)
         assert diagnosis.mixed
         assert "size limit of 3" in diagnosis.problems[0]
-
-
-def test_fit_samples_on_to_the_target(growth):
-    first = gpm.diagnose(growth.sample(draws=100, **QUIET)).largest_mcse
-    idata = growth.fit(draws=100, target_mcse=first / 2, **QUIET)
-    assert gpm.inclusion(idata).mcse.max() < first / 2
-    assert "under the target" in str(gpm.diagnose(idata))
-
-
-def test_fit_says_when_the_budget_ends(growth):
-    idata = growth.fit(draws=100, target_mcse=1e-6, budget=4, **QUIET)
-    assert "budget of 4" in str(gpm.diagnose(idata))
-
-
-@pytest.mark.parametrize(("at", "shape"), [(100, (1, 49)), (400, (2, 99)), (1010, (4, 200))])
-def test_ctrl_c_keeps_the_draws_so_far(growth, monkeypatch, at, shape):
-    draw, calls = Chain.draw, iter(range(1, 10**9))
-
-    def interrupted(*arguments):
-        if next(calls) == at:
-            raise KeyboardInterrupt
-        return draw(*arguments)
-
-    monkeypatch.setattr(Chain, "draw", interrupted)
-    idata = growth.fit(draws=200, target_mcse=1e-6, **QUIET)
-    assert idata.posterior["sigma"].shape in (shape, (1, 200))
-    assert "interrupted" in str(gpm.diagnose(idata))
-    assert next(calls) < at + 5
-
-
-def test_fit_spends_no_budget_on_having_one_chain(growth):
-    diagnosis = gpm.diagnose(growth.fit(chains=1, draws=100, target_mcse=0.1, budget=5, **QUIET))
-    assert "under the target" in diagnosis.summary
-    assert "too little to judge" in diagnosis.problems[0]

@@ -160,7 +160,8 @@ def test_top_model_probabilities_match_enumeration():
 def test_models_that_never_recur_have_no_probability(tmp_path):
     rng = np.random.default_rng(0)
     X, y = rng.standard_normal((200, 60)), rng.standard_normal(200)
-    idata = gpm.Model.from_arrays(X, y, prior=gpm.FixedG(1)).sample(random_seed=0, **QUICK)
+    model = gpm.Model.from_arrays(X, y, prior=gpm.FixedG(1), model_prior=gpm.Uniform())
+    idata = model.sample(random_seed=0, **QUICK)
     assert gpm.top_models(idata).probability.isna().all()
     gpm.write_report(idata, tmp_path / "report.html")
     assert ">nan<" not in (tmp_path / "report.html").read_text(encoding="utf-8")
