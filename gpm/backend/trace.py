@@ -59,6 +59,9 @@ class Trace:
             raw[group].to_dataset() if group in raw.children else xr.Dataset()
             for group in ("posterior", "sample_stats", "constant_data")
         )
+        # A ZarrTrace puts the number of the step before the name of each statistic.
+        bare = {name: re.sub(r"^sampler_\d+__", "", str(name)) for name in self.stats}
+        self.stats = self.stats.rename({old: new for old, new in bare.items() if new in self.names})
         if self.stats and not all(self.stats[dim].equals(indicators[dim]) for dim in _STEPS):
             raise ValueError("posterior and sample_stats hold different draws; slice both alike")
         if self.names.prior in marks:

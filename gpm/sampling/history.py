@@ -31,8 +31,7 @@ class History:
     def __init__(self, draws: int, length: float) -> None:
         """For at least `draws` draws within about `length` sweeps of each chain."""
         self.draws, self.batch_draws = draws, math.ceil(draws / _BATCHES)
-        self.least_batches = math.ceil(draws / self.batch_draws)
-        self.sweeps = max(int(length / (self.least_batches * self.batch_draws)), 1)
+        self.sweeps = max(int(length / (_BATCHES * self.batch_draws)), 1)
         self._batches: list[_Batch] = []
 
     @property
@@ -46,7 +45,7 @@ class History:
 
     @property
     def is_full(self) -> bool:
-        return len(self._batches) >= self.least_batches
+        return len(self._batches) >= _BATCHES
 
     def add(self, stretches: list[Stretch]) -> None:
         """Take `batch_draws` draws of each chain, made `sweeps` sweeps apart."""
@@ -54,7 +53,7 @@ class History:
         models = np.stack([each.models for each in stretches])
         batch = _Batch(models, np.stack([each.draws for each in stretches]), np.array(sums))
         batches, sweeps = [*self._batches, batch], self.sweeps
-        if len(batches) == 2 * max(self.least_batches, _BATCHES):
+        if len(batches) == 2 * _BATCHES:
             batches, sweeps = list(map(_merged, batches[::2], batches[1::2])), 2 * sweeps
         self._batches, self.sweeps = batches, sweeps
 

@@ -51,7 +51,9 @@ def test_options_of_pm_sample_leave_the_draws_alone(model, options):
     assert ("warmup_posterior" in found.children) == ("discard_tuned_samples" in options)
 
 
-@pytest.mark.parametrize("options", [dict, lambda: {"discard_tuned_samples": False}, lambda: {"trace": zarr_trace()}])
+@pytest.mark.parametrize(
+    "options", [dict, lambda: {"discard_tuned_samples": False}, lambda: {"trace": zarr_trace()}]
+)
 def test_ctrl_c_keeps_the_draws_if_there_are_any(model, options):
     with pytest.raises(KeyboardInterrupt):
         model.sample(callback=interrupt_at(0, 5), **SHORT | options())

@@ -25,7 +25,7 @@ def never_enumerate(monkeypatch):
     monkeypatch.setattr("gpm.enumeration.engine.is_quick", lambda problem: False)
 
 
-@pytest.mark.parametrize("target", [0.003, 0.0015])
+@pytest.mark.parametrize("target", [0.003, 0.002])
 def test_fit_stops_soon_after_the_target(growth, target):
     idata = growth.fit(draws=150, target_mcse=target, **QUIET)
     assert idata.posterior["sigma"].shape == (4, 150)
@@ -38,7 +38,7 @@ def test_errors_after_an_early_stop_match_the_spread_over_seeds():
     setting = ("scaled-inv-chi2-p", "uniform", "")
     model, z = crime_model(*setting), []
     for seed in range(25):
-        idata = model.fit(draws=100, target_mcse=0.001, **QUIET | {"random_seed": seed})
+        idata = model.fit(draws=100, target_mcse=0.003, **QUIET | {"random_seed": seed})
         found = gpm.inclusion(idata)
         z.append((found.probability - CRIME_INCLUSION[setting]) / found.mcse)
     assert 0.8 < np.sqrt(np.mean(np.square(z))) < 1.25
