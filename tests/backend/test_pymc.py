@@ -173,7 +173,7 @@ def test_each_vector_of_indicators_keeps_its_own_prior_offset_and_terms():
         first.complete(raw, var_name="top::first"),
         second.complete(raw, var_name="top::second", random_seed=0),
     )
-    np.testing.assert_allclose(gpm.inclusion(plain).prior, 0.5)
+    np.testing.assert_allclose(gpm.inclusion(plain).prior, first.prior_summary.inclusion)
     assert "offset" not in plain.posterior
     assert gpm.inclusion(shifted).prior.isna().all()
     assert gpm.coefficients(shifted).loc["d", "mean"] == pytest.approx(-5, abs=0.5)
