@@ -18,10 +18,11 @@ model = gpm.Model("y ~ .", data)
 
 with pm.Model():
     spread = pm.HalfNormal("spread", 2)
-    level = pm.ZeroSumNormal("level", sigma=spread, shape=12)
+    # Scaling standard effects keeps NUTS from diverging where the groups hardly differ.
+    level = spread * pm.ZeroSumNormal("standard_level", shape=12)
     gamma = gpm.Indicators("gamma", model)
     gpm.LogMarginal("log_marginal", model, gamma, offset=level[group])
-    raw = pm.sample(500, tune=500, chains=4, cores=1, random_seed=1, model_space={"sweeps": 8})
+    raw = pm.sample(chains=4, cores=1, random_seed=1, model_space={"sweeps": 8})
 
 idata = model.complete(raw, random_seed=1)
 print(az.summary(idata, var_names=["spread", "sigma"]))

@@ -23,7 +23,9 @@ KNOWN = {
 def test_program(program):
     names = runpy.run_path(str(program))
     idata = names["idata"]
-    assert gpm.diagnose(idata).ok
+    # Neighbouring wavelengths do stand in for each other.
+    expected = ["shared signal"] if program.stem == "generalized_g" else []
+    assert [objection.kind for objection in gpm.diagnose(idata).objections] == expected
     if program.stem in KNOWN:
         assert z_scores(idata, CRIME_INCLUSION[KNOWN[program.stem]]).abs().max() < 4.5
     if program.stem == "beta_prime":

@@ -161,7 +161,8 @@ SHORT = RUN | {"draws": 50, "tune": 10, "chains": 2, "compile_kwargs": {"mode": 
 
 
 def test_each_vector_of_indicators_keeps_its_own_prior_offset_and_terms():
-    first, second = mixed_model("y ~ a + c"), mixed_model("y ~ c + d + b", prior=gpm.FixedG(1e4))
+    first = mixed_model("y ~ a + c", model_prior=gpm.Uniform())
+    second = mixed_model("y ~ c + d + b", prior=gpm.FixedG(1e4))
     shift = 5 * mixed_frame().d.to_numpy()
     with pm.Model("top"):
         gpm.LogMarginal("plain", first, gpm.Indicators("first", first))

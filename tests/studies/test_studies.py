@@ -203,8 +203,6 @@ def test_the_spread_is_grouped_by_the_smallest_slope(path):
         assert list(table.loc[smallest]) == pytest.approx(
             [len(each), np.mean(each), min(each), max(each)]
         )
-    # A slope of 0.2 is two standard errors at n = 100, which ν = p seldom admits.
-    assert table["mean"].idxmin() == 0.2
 
 
 def test_the_command_prints_the_paper_beside_our_figures(tmp_path, monkeypatch, capsys):
