@@ -22,7 +22,7 @@ with pm.Model():
     level = spread * pm.ZeroSumNormal("standard_level", shape=12)
     gamma = gpm.Indicators("gamma", model)
     gpm.LogMarginal("log_marginal", model, gamma, offset=level[group])
-    raw = pm.sample(chains=4, cores=1, random_seed=1, model_space={"sweeps": 8})
+    raw = pm.sample(2000, chains=4, cores=1, random_seed=1, model_space={"sweeps": 8})
 
 idata = model.complete(raw, random_seed=1)
 print(az.summary(idata, var_names=["spread", "sigma"]))
