@@ -30,10 +30,13 @@ def assert_mean(values, expected):
     assert np.all(np.abs(values.mean(axis=0) - expected) <= 4.5 * error)
 
 
-@pytest.mark.parametrize("prior", MIXTURES + POINTS, ids=repr)
-def test_moments_given_each_model(prior):
+@pytest.mark.parametrize(
+    ("prior", "shared"), [*((each, 0) for each in MIXTURES + POINTS), (MIXTURES[0], 1)], ids=repr
+)
+def test_moments_given_each_model(prior, shared):
     model, rng = awkward_model(prior), np.random.default_rng(1)
     models = np.array([[0, 0, 0], [1, 0, 1], [0, 1, 0], [1, 1, 1]], dtype=np.int8)
+    models[:, 1] |= shared
     which = rng.integers(len(models), size=(2, 40_000))
     draws = draw_parameters(model.problem, models[which], rng)
     for number, gamma in enumerate(models):

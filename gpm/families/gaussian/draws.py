@@ -9,7 +9,10 @@ from dataclasses import dataclass
 import numpy as np
 from scipy.linalg import solve_triangular
 
-from gpm.basics.arrays import Floats, Indicators, Ints
+from gpm.basics.arrays import Flags, Floats, Indicators, Ints
+from gpm.basics.floors import SMALLEST_Z
+from gpm.data.statistics import Statistics
+from gpm.families.gaussian.factors import Factoriser, Factors
 from gpm.priors.g import PointPrior
 from gpm.priors.quadrature import draw_g
 from gpm.problem import Problem
@@ -51,10 +54,11 @@ def draw_parameters(
     if offsets is not None:
         on_forced -= offsets[:, : statistics.k0]
         responses = statistics.response - offsets[:, statistics.k0 :] / statistics.response_scale
-    for members, columns in _batches(models, statistics.widths, len(statistics.response)):
-        own = None if responses is None else responses[members]
-        triangles = _triangles(statistics.columns, columns, statistics.response, own)
-        slopes, sigma[members], g[members], z[members] = _draw_given(problem, triangles, rng)
+    factorise = Factoriser(statistics, models)
+    for members, own in _batches(models, factorise.in_all, statistics):
+        factors = factorise(own, statistics.response if responses is None else responses[members])
+        columns = np.hstack([np.tile(factorise.shared, (len(own), 1)), own])
+        slopes, sigma[members], g[members], z[members] = _draw_given(problem, factors, rng)
         slopes *= statistics.response_scale / statistics.column_scales[columns]
         beta[members[:, None], position[columns]] = slopes
         on_forced[members] -= np.einsum(
@@ -70,34 +74,30 @@ def draw_parameters(
     return Draws(gamma, beta.reshape(*shape, -1), *rest)
 
 
-def _batches(models: Indicators, widths: Ints, length: int) -> Iterator[tuple[Ints, Ints]]:
-    """Draws with equally many columns: their numbers, and their columns as (draw, k)."""
+def _batches(
+    models: Indicators, skipped: Flags, statistics: Statistics
+) -> Iterator[tuple[Ints, Ints]]:
+    """Draws with equally many columns: their numbers, and the columns of terms not `skipped`."""
+    some = np.flatnonzero((models.max(axis=0) > 0) & ~skipped)
+    models, widths = models.take(some, axis=1), statistics.widths[some]
+    numbers = np.flatnonzero(np.repeat(np.isin(np.arange(len(skipped)), some), statistics.widths))
     counts = np.einsum("ij,j->i", models, widths)
     for k in np.unique(counts):
         members = np.flatnonzero(counts == k)
-        cells = len(members) * max((k + 1) * length, len(widths))
+        cells = len(members) * max((k + 1) * len(statistics.response), len(numbers))
         for batch in np.array_split(members, min(1 + cells // _BATCH_CELLS, len(members))):
-            chosen = np.repeat(models[batch], widths, axis=1)
-            yield batch, np.nonzero(chosen)[1].reshape(len(batch), k)
-
-
-def _triangles(vectors: Floats, columns: Ints, response: Floats, own: Floats | None) -> Floats:
-    """The R of the QR decomposition of each model's columns and then the response."""
-    back: np.ndarray | slice = slice(None)
-    if own is None:
-        columns, back = np.unique(columns, axis=0, return_inverse=True)
-    stacked = np.empty((len(columns), columns.shape[1] + 1, len(response)))
-    stacked[:, :-1], stacked[:, -1] = vectors[columns], response if own is None else own
-    return np.linalg.qr(stacked.mT, mode="r")[back]
+            chosen = models[batch] if len(numbers) == len(some) else models[batch].repeat(widths, 1)
+            yield batch, numbers[np.nonzero(chosen != 0)[1]].reshape(len(batch), k)
 
 
 def _draw_given(
-    problem: Problem, triangles: Floats, rng: np.random.Generator
+    problem: Problem, factors: Factors, rng: np.random.Generator
 ) -> tuple[Floats, Floats, Floats, Floats]:
     """β, σ, g and z of models of one size, in the units of the scaled statistics."""
-    sizes = problem.bayes_factors.sizes(triangles.shape[1] - 1)
-    total = (triangles[:, :, -1] ** 2).sum(axis=1)
-    z = np.maximum(triangles[:, -1, -1] ** 2 / total, 1e-30)
+    fitted = factors.fitted
+    sizes = problem.bayes_factors.sizes(fitted.shape[1])
+    total = (fitted**2).sum(axis=1) + factors.residual
+    z = np.maximum(factors.residual / total, SMALLEST_Z)
     prior = problem.prior
     g = prior.value(z, sizes) if isinstance(prior, PointPrior) else draw_g(prior, z, sizes, rng)
     kept = 1 / (1 + g)
@@ -106,5 +106,4 @@ def _draw_given(
     freedom = sizes.freedom - sizes.k * np.isinf(g)
     sigma = np.sqrt(total * (kept + shrinkage * z) / rng.chisquare(freedom))
     noise = rng.standard_normal((len(z), sizes.k)) * (np.sqrt(shrinkage) * sigma)[:, None]
-    rotated = shrinkage[:, None] * triangles[:, :-1, -1] + noise
-    return np.linalg.solve(triangles[:, :-1, :-1], rotated[..., None])[..., 0], sigma, g, z
+    return factors.solve(shrinkage[:, None] * fitted + noise), sigma, g, z
