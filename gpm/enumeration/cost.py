@@ -14,6 +14,7 @@ from gpm.problem import Problem
 _MOST_BYTES = 2**31
 _PROBES = 16
 _PROBE_BUDGET = 3e5
+"""In nominal nanoseconds, so that all the probes take five milliseconds."""
 
 
 def takes_under(problem: Problem, seconds: float) -> bool:

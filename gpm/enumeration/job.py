@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
+from scipy.special import logsumexp
 
 from gpm.basics.arrays import Flags, Floats, Ints, aligned
 from gpm.basics.floors import PERFECT
@@ -13,15 +14,20 @@ from gpm.compiled.lookup import Table
 from gpm.compiled.simd import LANES
 from gpm.data.singular import DEPENDENT, is_singular
 from gpm.data.statistics import Statistics
-from gpm.enumeration.kernels.records import Pruning, Tree
+from gpm.enumeration.kernels.records import Tree
 from gpm.enumeration.order import generations, walk_order
 from gpm.families.gaussian.table import BayesFactors
+from gpm.priors.models import log_binomial
 from gpm.priors.space import ModelSpace
 from gpm.problem import Problem
 
 BLOCK_TERMS = 12
+"""The scores of such a block fill 32 kB, a processor's fastest cache."""
 PRUNED_BLOCK_TERMS = 10
+"""Smaller, as nothing within a block can be skipped."""
 BLOCK_COLUMNS = 64
+FEW_MODELS = 40_000
+"""So many are scored one by one in milliseconds, and blocks would take seconds to compile."""
 _SCORE_ERROR = 1e-8
 """The error in a log Bayes factor that a shortcut's rounding may cause."""
 
@@ -33,7 +39,10 @@ class Job:
     tree: Tree
     table: Table
     order: Ints
-    pruning: Pruning
+    bounds: tuple[Floats, Ints] | None
+    """The two tables of `Pruning`, or None for a walk over every model."""
+    small: bool
+    """Whether the walk does without shortcuts."""
     n_draws: int
     top: int
 
@@ -43,7 +52,7 @@ class Job:
 
     @cached_property
     def log_counts(self) -> Floats:
-        """(r, room): the log of the number of models below a node, if all were allowed."""
+        """(open terms, room): the log of the number of models below a node, if all were allowed."""
         subsets = _log_subset_odds(np.zeros(len(self.order)), self.max_size)
         return np.logaddexp.accumulate(subsets, axis=1)
 
@@ -64,7 +73,9 @@ def plan(
     place = np.argsort(order).tolist()
     parents = [[place[parent] for parent in space.parents[term]] for term in order]
     childless = int(np.sum(generations(space) == 0))
-    largest_block = min(PRUNED_BLOCK_TERMS if pruned else BLOCK_TERMS, childless)
+    log_models = logsumexp(log_binomial(space.n_terms, np.arange(space.max_size + 1)))
+    small = not pruned and bool(log_models < math.log(FEW_MODELS))
+    largest_block = 0 if small else min(PRUNED_BLOCK_TERMS if pruned else BLOCK_TERMS, childless)
     tree = Tree(
         factor=_in_strips(factor),
         response=response,
@@ -78,14 +89,15 @@ def plan(
         possible=possible,
         lowest_z=float(lowest_z),
         dependent=DEPENDENT if singular else 0.0,
+        # An error in z is multiplied by freedom / 2 in a score. Less than 64 would bar all blocks.
         amplification=max(2 * _SCORE_ERROR / (statistics.freedom * 2.0**-53), 64.0),
-        tolerance=2e-9 + 4e-14 * statistics.n,
+        tolerance=2e-9 + 4e-14 * statistics.n,  # The second part is the table's own rounding.
         keys=rng.integers(2**64, size=space.n_terms + 1, dtype=np.uint64),
     )
-    log_subset_odds = _log_subset_odds(tree.log_odds[: len(order) * pruned], space.max_size)
-    pruning = Pruning(-np.inf, np.inf, log_subset_odds, np.append(0, np.cumsum(np.sort(widths))))
+    fewest_columns = np.append(0, np.cumsum(np.sort(widths)))
+    bounds = (_log_subset_odds(tree.log_odds, space.max_size), fewest_columns) if pruned else None
     table = _filled_table(problem.bayes_factors, possible, lowest_z)
-    return Job(tree, table, order, pruning, n_draws, top)
+    return Job(tree, table, order, bounds, small, n_draws, top)
 
 
 def triangulate(statistics: Statistics, columns: Ints) -> tuple[Floats, Floats]:
@@ -114,7 +126,7 @@ def _possible_columns(widths: Ints, max_size: int, limit: int) -> Flags:
 
 
 def _block_terms(starts: Ints, largest: int, space: ModelSpace) -> Ints:
-    """A block scores the models over the size limit too, so it must not have too many of them."""
+    """A block scores the models over the size limit too, so one in eight must be within it."""
     largest = min(largest, int(np.searchsorted(starts, BLOCK_COLUMNS, side="right")) - 1)
 
     def for_room(room: int) -> int:

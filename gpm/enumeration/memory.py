@@ -8,21 +8,27 @@ import numpy as np
 from gpm.basics.arrays import aligned
 from gpm.compiled.simd import LANES
 from gpm.enumeration.job import Job
-from gpm.enumeration.kernels.block import GROUP, BlockSpace
-from gpm.enumeration.kernels.bound import MEMOS, Memos
+from gpm.enumeration.kernels.block import GROUP, BlockScratch
 from gpm.enumeration.kernels.polynomials import CURVE, CURVES, NODES, Curves
-from gpm.enumeration.kernels.records import LANE_TERMS, PIVOTS, Inflation, Path, Tree
-from gpm.enumeration.kernels.row import RowSpace
-from gpm.enumeration.kernels.walk import Scratch
+from gpm.enumeration.kernels.records import LANE_TERMS, MEMO, Inflation, Path, Tree
+from gpm.enumeration.kernels.row import RowScratch
+from gpm.enumeration.kernels.walk import Shortcuts
 
-_MEMORIES: WeakKeyDictionary[Job, dict[int, tuple[Path, Scratch]]] = WeakKeyDictionary()
+_MEMOS = 1 << 16
+"""A power of two."""
+
+type Memory = tuple[Path, RowScratch, Shortcuts | None, np.ndarray]
+_MEMORIES: WeakKeyDictionary[Job, dict[int, Memory]] = WeakKeyDictionary()
 
 
-def memory_for(job: Job) -> tuple[Path, Scratch]:
+def memory_for(job: Job) -> Memory:
     """This thread's own. It lasts as long as the job, which keeps its caches warm."""
     by_thread, thread = _MEMORIES.setdefault(job, {}), threading.get_ident()
     if thread not in by_thread:
-        by_thread[thread] = _root(job.tree), _scratch(job.tree)
+        width = (len(job.order) // LANES + 3) * LANES  # with room for a row's own model and padding
+        shortcuts = None if job.small else Shortcuts(_block(job.tree), aligned(LANES, width))
+        row, memos = RowScratch(*aligned(4, width)), np.zeros(_MEMOS, MEMO)
+        by_thread[thread] = _root(job.tree), row, shortcuts, memos
     return by_thread[thread]
 
 
@@ -38,6 +44,7 @@ def _root(tree: Tree) -> Path:
         factors=aligned(depths - 1, len(tree.factor)),
         responses=np.empty((depths, rows + 1)),
         tails=np.empty((depths, rows + 1)),
+        rotations=np.empty(2 * (rows + 1)),
         inflation=_inflation(tree),
     )
     path.responses[0] = tree.response
@@ -52,33 +59,26 @@ def _inflation(tree: Tree) -> Inflation:
     return Inflation(aligned(rows, tree.starts[-1] + LANES), inverse, factors, np.ones(counts))
 
 
-def _scratch(tree: Tree) -> Scratch:
-    width = (len(tree.log_odds) // LANES + 3) * LANES
-    scores, masses, squares, products = aligned(4, width)
-    row = RowSpace(scores, masses, squares, products, aligned(PIVOTS, width), np.full(1, -1))
+def _block(tree: Tree) -> BlockScratch:
+    n_open = int(tree.block_terms[-1])
+    n_low = max(n_open - LANE_TERMS, 0)
+    members = np.arange(1 << n_low)[:, None] >> np.arange(n_low) & 1
+    sides = tree.starts[min(LANE_TERMS, n_open) : n_open + 1] + 1
+    slots = LANES * np.cumsum([tree.starts[n_open], *(sides * (sides + 1) // 2)])
     tags, degrees = np.full((2, CURVES), -1)
-    curves = Curves(aligned(CURVES * CURVE), tags, degrees, aligned(2 * NODES * LANES))
-    memos = Memos(np.zeros((MEMOS, 2), dtype=np.int64), np.empty(MEMOS))
-    return Scratch(np.empty(2 * len(tree.response)), row, _block_space(tree), curves, memos)
-
-
-def _block_space(tree: Tree) -> BlockSpace:
-    r = int(tree.block_terms[-1])
-    bits = max(r - LANE_TERMS, 0)
-    members = np.arange(1 << bits)[:, None] >> np.arange(bits) & 1
-    sides = tree.starts[min(LANE_TERMS, r) : r + 1] + 1
-    slots = LANES * np.cumsum([tree.starts[r], *(sides * (sides + 1) // 2)])
-    return BlockSpace(
-        vector_columns=members @ np.diff(tree.starts[: bits + 1]),
+    return BlockScratch(
+        vector_columns=members @ np.diff(tree.starts[: n_low + 1]),
         vector_sizes=members.sum(axis=1),
-        vector_odds=aligned((1 << bits) + LANES),
+        vector_odds=aligned((1 << n_low) + LANES),
         lane_columns=np.zeros(LANES, dtype=np.int64),
         slots=slots,
         gram=aligned(slots[-1]),
-        scores=aligned(1 << r),
-        priors=aligned((bits + 1) * LANES),
-        curve_starts=np.zeros(tree.starts[bits] + 1, dtype=np.int64),
-        sizes=aligned((bits + 1) * LANES),
-        pyramid=aligned(2 * LANES * (1 << r) // GROUP),
-        sides=np.empty((r, 2)),
+        scores=aligned(1 << n_open),
+        priors=aligned((n_low + 1) * LANES),
+        curve_starts=np.zeros(tree.starts[n_low] + 1, dtype=np.int64),
+        sizes=aligned((n_low + 1) * LANES),
+        pyramid=aligned(2 * LANES * (1 << n_open) // GROUP),
+        without=np.empty(n_open),
+        within=np.empty(n_open),
+        curves=Curves(aligned(CURVES * CURVE), tags, degrees, aligned(2 * NODES * LANES)),
     )

@@ -7,6 +7,7 @@ from gpm.data.statistics import Statistics
 from gpm.priors.space import ModelSpace
 
 _RIDGE = 1e-8
+"""It lets dependent columns be swept. The order affects only the speed."""
 _NEARLY_DEPENDENT = 1e4
 """As a variance inflation factor."""
 _MOST_COLUMNS = 400

@@ -11,7 +11,7 @@ import numpy as np
 from gpm.basics.parallel import Workers
 from gpm.data.terms import Terms
 from gpm.enumeration.job import Job
-from gpm.enumeration.shards import Limits, Outcome, Shard, run_shard
+from gpm.enumeration.shards import Limits, Shard, ShardResult, run_shard
 from gpm.enumeration.tally import Tally, perfect_fit
 
 _MOST_SHARDS = 512
@@ -45,7 +45,7 @@ class Dispatcher:
         """
         job, done = self.job, Pass(tally)
         waiting = deque([Shard((len(job.order),))])
-        running: deque[tuple[Shard, Future[Outcome]]] = deque()
+        running: deque[tuple[Shard, Future[ShardResult]]] = deque()
         while waiting or running:
             while waiting and len(running) < 4 * self.workers.count:
                 shard = waiting.popleft()
@@ -67,7 +67,7 @@ class Dispatcher:
             advance(shard.share(job) - (rest.share(job) if rest else 0))
         return done
 
-    def _submit(self, shard: Shard, limits: Limits, tally: Tally) -> Future[Outcome]:
+    def _submit(self, shard: Shard, limits: Limits, tally: Tally) -> Future[ShardResult]:
         top_bar, draw_bar = tally.top.bar(self.job.top), tally.draws.bar(self.job.n_draws)
         limits = replace(limits, top_bar=top_bar, draw_bar=draw_bar)
         return self.workers.executor.submit(run_shard, self.shared_job, shard, limits)

@@ -18,6 +18,8 @@ _GROWTH = 5
 """The aim for a pass's work, as a multiple of that of the pass before."""
 _EVIDENCE = 2e9
 """The nominal nanoseconds of work after which the passes so far are taken to show a trend."""
+_NOTICEABLE = 3e7
+"""Those after which a pass may last long enough to get a progress bar."""
 
 
 def prune(
@@ -31,7 +33,7 @@ def prune(
     done = Pass(Tally.empty(len(job.order), job.max_size), log_skipped=np.inf)
     floor, ceiling, step, spent = float(np.finfo(float).max), np.inf, 2.0, 0.0
     while True:
-        with progress(_label(done), 1.0, progressbar and spent > 3e7) as advance:
+        with progress(_label(done), 1.0, progressbar and spent > _NOTICEABLE) as advance:
             before, done = done, dispatcher.run(done.tally, Limits(floor, ceiling), advance)
         excess, spent = _log_odds_skipped(done) - aim, spent + done.work
         if done.log_skipped == -np.inf or excess <= 0:
@@ -42,7 +44,8 @@ def prune(
         if spent > _EVIDENCE:
             foresee(_bound(done), spent / 1e9 * math.exp(min(needed * growth, 700)))
         # The last step goes a little further than the trend asks, to spare one more pass.
-        step = max(min(step * min(math.log(_GROWTH) / growth, 2), 1.1 * step * needed + 0.05), 0.1)
+        steady, last = step * min(math.log(_GROWTH) / growth, 2), 1.1 * step * needed + 0.05
+        step = max(min(steady, last), 0.1)
         floor, ceiling = min(floor - step, done.highest_skipped), floor
 
 

@@ -7,11 +7,14 @@ import numpy as np
 from gpm.basics.arrays import Ints
 from gpm.compiled.simd import LANES
 from gpm.enumeration.job import Job
-from gpm.enumeration.kernels import records
-from gpm.enumeration.kernels.records import Lists, Shortlist, Sums
+from gpm.enumeration.kernels.records import ENTRY, TOTALS, Pruning, Shortlist, Sums
 from gpm.enumeration.kernels.walk import walk
 from gpm.enumeration.memory import memory_for
 from gpm.enumeration.tally import Ranking, Tally
+
+_UNUSED = np.iinfo(np.int64).max
+"""The serial number of a placeholder in a shortlist."""
+_loaded: set[tuple[bool, bool]] = set()
 
 
 @dataclass(frozen=True)
@@ -38,14 +41,15 @@ class Shard:
         """Two shards of like size, or this one alone if a cut could fall in a block or a row."""
         if 0 < self.stop == self.start[self.base] and self.base + 1 < len(self.start):
             return replace(self, base=self.base + 1, stop=0).halves(job)
-        r, room = self.start[self.base], job.max_size - self.base
+        n_open, room = self.start[self.base], job.max_size - self.base
         lowest = max(self.stop, job.tree.block_terms[room]) + 1
-        highest = r if self.base + 1 < len(self.start) else r - 1
+        highest = n_open if self.base + 1 < len(self.start) else n_open - 1
         if room < 2 or lowest > highest:
             return [self]
         logs = job.log_counts[:, room]
         middle = np.logaddexp(logs[self.stop], logs[highest + 1]) - np.log(2)
-        cut = int(np.clip(np.searchsorted(logs, middle - 0.35 / r, "right") - 1, lowest, highest))
+        middle -= 0.35 / n_open  # A near tie goes to the lower cut.
+        cut = int(np.clip(np.searchsorted(logs, middle, "right") - 1, lowest, highest))
         return [replace(self, stop=cut), replace(self, start=(*self.start[: self.base], cut))]
 
 
@@ -60,7 +64,7 @@ class Limits:
 
 
 @dataclass(frozen=True, eq=False)
-class Outcome:
+class ShardResult:
     tally: Tally
     work: float
     log_skipped: float
@@ -70,52 +74,53 @@ class Outcome:
     rest: Shard | None
 
 
-def run_shard(job: Job, shard: Shard, limits: Limits) -> Outcome:
-    tree, p = job.tree, len(job.order)
-    path, scratch = memory_for(job)
-    path.chosen[:], sums = 0, _no_sums(p, job.max_size)
-    top = _shortlist(job.top, job.max_size, limits.top_bar)
-    draws = _shortlist(job.n_draws, job.max_size, limits.draw_bar)
-    pruning = job.pruning._replace(floor=float(limits.floor), ceiling=float(limits.ceiling))
-    state = path, scratch, sums, Lists(top, draws)
+def run_shard(job: Job, shard: Shard, limits: Limits) -> ShardResult:
+    path, row, shortcuts, memos = memory_for(job)
+    path.chosen[:], sums, p = 0, _no_sums(job, limits), len(job.order)
+    pruning = job.bounds and Pruning(float(limits.floor), float(limits.ceiling), *job.bounds, memos)
     where = np.array(shard.start), shard.base, shard.stop, shard.budget
-    depth = walk(tree, job.table, pruning, *state, *where)
-    rest = None if depth < 0 else replace(shard, start=tuple(path.open[: depth + 1].tolist()))
-    shift, models, work, log_skipped, highest_skipped, perfect = sums.scalars.tolist()
+    depth = walk(job.tree, job.table, path, row, sums, shortcuts, pruning, *where)
     masses = sums.inclusion[:p], sums.exclusion[:p], sums.sizes[: job.max_size + 1]
-    return Outcome(
-        Tally(shift, *masses, _ranking(top), _ranking(draws), round(models)),
-        work,
-        log_skipped,
-        highest_skipped,
-        sums.perfect[sums.perfect >= 0] if perfect else None,
-        rest,
+    totals, rankings = sums.totals, (_ranking(sums.top), _ranking(sums.draws))
+    perfect = np.append(path.open[: totals["perfect_depth"]], totals["perfect_term"])
+    return ShardResult(
+        Tally(totals["shift"], *masses, *rankings, round(totals["models"])),
+        totals["work"],
+        totals["log_skipped"],
+        totals["highest_skipped"],
+        perfect[perfect >= 0] if totals["perfect"] else None,
+        None if depth < 0 else replace(shard, start=tuple(path.open[: depth + 1].tolist())),
     )
 
 
 def load_kernel(job: Job) -> None:
     """Load or compile the walk on this thread, which Ctrl-C can interrupt, unlike a worker's."""
-    if not getattr(walk, "signatures", None):
+    if (variant := (job.small, job.bounds is None)) not in _loaded:
         run_shard(job, Shard((0,)), Limits())
+        _loaded.add(variant)
 
 
-def _no_sums(p: int, max_size: int) -> Sums:
-    scalars = np.zeros(6)
-    scalars[[records.SHIFT, records.SKIPPED, records.HIGHEST_SKIPPED]] = -np.inf
+def _no_sums(job: Job, limits: Limits) -> Sums:
+    p, [totals] = len(job.order), np.zeros(1, TOTALS)
+    totals["shift"] = totals["log_skipped"] = totals["highest_skipped"] = -np.inf
     inclusion, exclusion = np.zeros((2, p + LANES))
-    return Sums(
-        inclusion, exclusion, np.zeros(max_size + p + 2), scalars, np.full(max_size + 1, -1)
-    )
+    top = _shortlist(job.top, job.max_size, limits.top_bar)
+    draws = _shortlist(job.n_draws, job.max_size, limits.draw_bar)
+    return Sums(inclusion, exclusion, np.zeros(job.max_size + p + 2), totals, top, draws)
 
 
 def _shortlist(most: int, max_size: int, bar: float) -> Shortlist:
-    """Placeholders that lose to any model below the bar. Their serial number is infinite."""
-    heap = np.empty((max(most, 1), 3))
-    heap[:, 0], heap[:, 1], heap[:, 2] = bar if most else -np.inf, np.inf, np.arange(len(heap))
-    return Shortlist(heap, np.empty((len(heap), max_size), dtype=np.int32), np.zeros(1, np.int64))
+    """Placeholders that lose to any model below the bar."""
+    heap = np.empty(max(most, 1), ENTRY)
+    heap["key"], heap["serial"], heap["row"] = (
+        bar if most else -np.inf,
+        _UNUSED,
+        np.arange(len(heap)),
+    )
+    return Shortlist(heap, np.empty((len(heap), max_size), dtype=np.int32))
 
 
 def _ranking(shortlist: Shortlist) -> Ranking:
-    keys, serials, rows = shortlist.heap[shortlist.heap[:, 1] < np.inf].T
-    order = np.lexsort((serials, keys))
-    return Ranking(keys[order], shortlist.models[rows[order].astype(np.int64)])
+    entries = shortlist.heap[shortlist.heap["serial"] != _UNUSED]
+    order = np.lexsort((entries["serial"], entries["key"]))
+    return Ranking(entries["key"][order], shortlist.models[entries["row"][order]])

@@ -119,6 +119,12 @@ def random_model(seed):
     )
 
 
+@pytest.fixture(autouse=True)
+def shortcuts_at_any_size(monkeypatch):
+    """Only small problems have a brute force, and by default they take no shortcuts."""
+    monkeypatch.setattr(job, "FEW_MODELS", 1)
+
+
 @pytest.fixture
 def tiny_shards(monkeypatch):
     """Hand the walk back after every few nodes, so that it is cut and resumed everywhere."""
@@ -141,7 +147,9 @@ def test_every_prior_on_g(prior, effect):
 
 
 @pytest.mark.parametrize("seed", range(60))
-def test_random_problems(seed):
+@pytest.mark.parametrize("few_models", [1, job.FEW_MODELS])
+def test_random_problems(seed, few_models, monkeypatch):
+    monkeypatch.setattr(job, "FEW_MODELS", few_models)
     assert_exact(random_model(seed))
 
 

@@ -10,6 +10,7 @@ from known import DATA
 
 import gpm
 from gpm.data.rank import SingularWarning
+from gpm.enumeration import job
 from gpm.results.median import median_gamma
 
 NEAR_SUM = ["salary", "bonus", "total"]
@@ -74,7 +75,9 @@ def borderline(seed):
 
 
 @pytest.mark.parametrize("seed", range(8))
-def test_both_engines_in_any_order(seed):
+@pytest.mark.parametrize("few_models", [1, job.FEW_MODELS])
+def test_enumeration_in_any_order(seed, few_models, monkeypatch):
+    monkeypatch.setattr(job, "FEW_MODELS", few_models)
     data, always, max_size = borderline(seed)
     terms = [name for name in data.columns if name not in ["y", *always]]
     subsets = [

@@ -8,14 +8,14 @@ from gpm.basics.arrays import Floats
 from gpm.compiled.elementary import exp
 from gpm.compiled.jit import hot, inlined
 from gpm.compiled.simd import LANES, larger, largest, load, splat, store, total
-from gpm.enumeration.kernels.records import SHIFT, Sums
+from gpm.enumeration.kernels.records import Record, Sums
 
 
 @inlined
-def log_add(a: float, b: float) -> float:
-    """log(e^a + e^b)."""
-    high = max(a, b)
-    return high + math.log1p(math.exp(min(a, b) - high)) if high > -np.inf else high
+def add_skipped(totals: Record, log_bound: float) -> None:
+    high, low = max(totals.log_skipped, log_bound), min(totals.log_skipped, log_bound)
+    totals.log_skipped = high + math.log1p(math.exp(low - high)) if high > -np.inf else high
+    totals.highest_skipped = max(totals.highest_skipped, log_bound)
 
 
 @hot
@@ -33,20 +33,16 @@ def exponentiate(scores: Floats, count: int, masses: Floats) -> tuple[float, flo
     return peak, total(summed)
 
 
-@hot
-def _shrink(sums: Sums, factor: float) -> None:
-    for values in (sums.inclusion, sums.exclusion, sums.sizes):
-        for i in range(len(values)):
-            values[i] *= factor
-
-
 @inlined
 def unit_of(sums: Sums, peak: float) -> float:
     """exp(peak) in the units of the sums, which grow if they must."""
-    if peak > sums.scalars[SHIFT]:
-        _shrink(sums, math.exp(sums.scalars[SHIFT] - peak))
-        sums.scalars[SHIFT] = peak
-    return math.exp(peak - sums.scalars[SHIFT])
+    if peak > sums.totals.shift:
+        factor = math.exp(sums.totals.shift - peak)
+        for values in (sums.inclusion, sums.exclusion, sums.sizes):
+            for i in range(len(values)):
+                values[i] *= factor
+        sums.totals.shift = peak
+    return math.exp(peak - sums.totals.shift)
 
 
 @inlined

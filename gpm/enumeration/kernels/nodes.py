@@ -12,14 +12,18 @@ import numpy as np
 from gpm.basics.arrays import Floats
 from gpm.compiled.jit import hot, inlined
 from gpm.compiled.simd import LANES, load, splat, store
+from gpm.enumeration.kernels import work
 from gpm.enumeration.kernels.inflation import is_singular_with
-from gpm.enumeration.kernels.records import Path, Tree
+from gpm.enumeration.kernels.records import Path, Record, Tree
+
+_LEAST_SQUARES = 1e-290
+"""Entries with a smaller sum of squares are left as they are: its root would lose its digits."""
 
 
 @inlined
 def column_start(rows: int, column: int) -> int:
     """Where a column begins in a factor. Its entries lie LANES apart."""
-    return (column >> 3) * rows * LANES + (column & 7)
+    return (column & -LANES) * rows + (column & (LANES - 1))
 
 
 @inlined
@@ -67,13 +71,14 @@ def mark(tree: Tree, path: Path, depth: int, term: int) -> None:
 
 
 @inlined
-def project(tree: Tree, path: Path, depth: int, term: int, rotations: Floats) -> bool:
+def project(tree: Tree, path: Path, depth: int, term: int, totals: Record) -> bool:
     """Work out the factor of the child that adds a term. False if that model is singular."""
     first, end = tree.starts[term], tree.starts[term + 1]
+    needed = first if room_of(tree, depth) == 1 else 0  # A leaf needs none of the open columns.
+    source, height, rotations = depth, path.height[depth], path.rotations
+    totals.work += work.of_projecting(end - first, min(end, height), end - needed)
     if path.columns[depth] + end - first >= len(tree.possible):
         return False
-    needed = first if room_of(tree, depth) == 1 else 0
-    source, height = depth, path.height[depth]
     for column in range(end - 1, first - 1, -1):
         height, (factor, _, rows, _, _) = min(height, column + 1), node_at(tree, path, source)
         share = _aim(factor, column_start(rows, column), height, rotations)
@@ -99,10 +104,10 @@ def _aim(factor: Floats, start: int, height: int, rotations: Floats) -> float:
         entry, below = at(factor, start + row * LANES), length
         squares += entry * entry
         length = math.sqrt(squares)
-        inverse = 1 / length
-        rotations[np.uint64(2 * row)] = entry * inverse if squares > 1e-290 else 1.0
-        rotations[np.uint64(2 * row + 1)] = below * inverse if squares > 1e-290 else 0.0
-        length = length if squares > 1e-290 else entry
+        inverse, turns = 1 / length, squares > _LEAST_SQUARES
+        rotations[np.uint64(2 * row)] = entry * inverse if turns else 1.0
+        rotations[np.uint64(2 * row + 1)] = below * inverse if turns else 0.0
+        length = length if turns else entry
     return squares
 
 

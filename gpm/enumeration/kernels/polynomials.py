@@ -16,6 +16,7 @@ from gpm.compiled.simd import LANES, bits_float, float_bits, larger, largest, lo
 from gpm.enumeration.kernels.nodes import at
 
 NODES = 24
+"""Of interpolation. Past this degree, reading the table is as quick."""
 CURVE = (NODES + 2) * LANES
 """The floats in a curve: the scale and the offset that map z onto [−1, 1], then the powers."""
 CURVES = 4096
@@ -75,10 +76,11 @@ def fit_curve(
 ) -> None:
     """Interpolate the table at Chebyshev points, and keep the least degree within `tolerance`."""
     start, values, coefficients = slot * CURVE, curves.values, curves.coefficients
+    low_step, high_step = steps
     for lane in range(LANES):
         columns = tabulated(possible, k + lane_columns[lane])
-        high = min(_z_of(table, steps[1] + 1), 1 / table.stretch[columns])
-        low = min(_z_of(table, steps[0]), high * (1 - table.gap / 64))
+        high = min(_z_of(table, high_step + 1), 1 / table.stretch[columns])
+        low = min(_z_of(table, low_step), high * (1 - table.gap / 64))  # never an empty range
         coefficients[start + lane] = 2 / (high - low)
         coefficients[start + LANES + lane] = (high + low) / (low - high)
         for node in range(NODES):

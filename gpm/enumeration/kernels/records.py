@@ -1,10 +1,11 @@
 """What the walk reads, and what it writes.
 
 Terms are numbered in the order of the walk, which decides the last one first. A node of the tree is
-a model together with the first r terms, which are still open.
+a model together with the first `n_open` terms, which are still open. A model's z is the share of
+the response's sum of squares that it leaves, and k is its number of columns.
 """
 
-from typing import NamedTuple, cast
+from typing import Any, NamedTuple, cast
 
 import numpy as np
 
@@ -16,12 +17,25 @@ ZERO = cast(int, np.int64(0))
 LANE_TERMS = 3
 """In a block, the lanes of a vector are the subsets of this many terms."""
 SMALLEST_BLOCK = 6
-"""In terms."""
-PIVOTS = 8
-"""How many terms' inner products are formed in one pass over wide data."""
+"""In terms. A smaller one would not fill the lanes and the three terms that are unrolled."""
 
-SHIFT, MODELS, WORK, SKIPPED, HIGHEST_SKIPPED, PERFECT = range(6)
-"""The entries of `Sums.scalars`. Work is in nominal nanoseconds, and the skipped mass is a log."""
+TOTALS = np.dtype(
+    [
+        ("shift", np.float64),  # masses are in units of exp(shift)
+        ("models", np.float64),
+        ("work", np.float64),
+        ("log_skipped", np.float64),
+        ("highest_skipped", np.float64),
+        ("offered", np.int64),  # the number of models that the shortlists have taken in
+        ("perfect_depth", np.int64),  # of the row in which a model fitted perfectly
+        ("perfect_term", np.int64),  # the one that it adds, or −1
+        ("perfect", np.bool_),
+    ],
+    align=True,
+)
+ENTRY = np.dtype([("key", np.float64), ("serial", np.int64), ("row", np.int64)])
+MEMO = np.dtype([("shape_code", np.int64), ("z_bits", np.int64), ("log_bound", np.float64)])
+type Record = Any
 
 
 class Tree(NamedTuple):
@@ -64,9 +78,11 @@ class Pruning(NamedTuple):
     floor: float
     ceiling: float
     log_subset_odds: Floats
-    """(r, j): the log of the summed odds of the subsets of j among the first r terms."""
+    """(n_open, j): the log of the summed odds of the subsets of j among the open terms."""
     fewest_columns: Ints
     """The least number of columns that j terms have."""
+    memos: np.ndarray
+    """A thread's cache of the fullest model's part of a bound, as MEMO records."""
 
 
 class Path(NamedTuple):
@@ -86,6 +102,8 @@ class Path(NamedTuple):
     responses: Floats
     tails: Floats
     """(depth, i): the response's sum of squares from row i on. The first is the model's z."""
+    rotations: Floats
+    """Scratch memory for a cosine and a sine for each row, in turn."""
     inflation: "Inflation"
 
 
@@ -104,29 +122,22 @@ class Inflation(NamedTuple):
     """(i,): the largest of the factors, and at least 1."""
 
 
+class Shortlist(NamedTuple):
+    """The models with the lowest keys so far. Among equal keys, the earlier model stays."""
+
+    heap: np.ndarray
+    """ENTRY records, with the worst first."""
+    models: np.ndarray
+    """Rows of terms, padded with −1."""
+
+
 class Sums(NamedTuple):
-    """Masses in units of exp(scalars[SHIFT])."""
+    """What a shard has found so far."""
 
     inclusion: Floats
     exclusion: Floats
     sizes: Floats
-    scalars: Floats
-    perfect: np.ndarray
-    """The terms of a model that fits perfectly, if scalars[PERFECT] says that one was met."""
-
-
-class Shortlist(NamedTuple):
-    """The models with the lowest keys so far. Among equal keys, the earlier model stays."""
-
-    heap: Floats
-    """Rows of key, serial number and row in `models`, with the worst first."""
-    models: np.ndarray
-    """Lists of terms, padded with −1."""
-    offered: Ints
-    """The next serial number."""
-
-
-class Lists(NamedTuple):
+    totals: Record
     top: Shortlist
     """Keyed by the negative score."""
     draws: Shortlist

@@ -9,10 +9,10 @@ import math
 
 import numpy as np
 
-from gpm.basics.arrays import Floats, Ints
+from gpm.basics.arrays import Ints
 from gpm.compiled.jit import hot, inlined
 from gpm.compiled.streams import uniform_at
-from gpm.enumeration.kernels.records import ZERO, Shortlist
+from gpm.enumeration.kernels.records import Record, Shortlist
 
 
 @inlined
@@ -24,19 +24,20 @@ def wait(seed: np.uint64, arrival: int) -> float:
 @inlined
 def bar(shortlist: Shortlist) -> float:
     """The key that a model must be below."""
-    return shortlist.heap[0, 0]
+    return shortlist.heap[0].key
 
 
 @inlined
-def _worse(heap: Floats, first: int, second: int) -> bool:
-    tied = heap[first, 0] == heap[second, 0]
-    return heap[first, 1] > heap[second, 1] if tied else heap[first, 0] > heap[second, 0]
+def _worse(first: Record, second: Record) -> bool:
+    return first.serial > second.serial if first.key == second.key else first.key > second.key
 
 
 @hot
-def admit(shortlist: Shortlist, key: float, terms: Ints, size: int, first: int, bits: int) -> None:
+def admit(
+    shortlist: Shortlist, totals: Record, key: float, terms: Ints, size: int, first: int, bits: int
+) -> None:
     """Replace the worst model by terms[:size] and, for each set bit b, the term first + b."""
-    heap, models, row = shortlist.heap, shortlist.models, int(shortlist.heap[0, 2])
+    heap, models, row = shortlist.heap, shortlist.models, shortlist.heap[0].row
     for i in range(models.shape[1]):
         models[row, i] = terms[i] if i < size else -1
     while bits:
@@ -44,13 +45,12 @@ def admit(shortlist: Shortlist, key: float, terms: Ints, size: int, first: int, 
             models[row, size] = first
             size += 1
         first, bits = first + 1, bits >> 1
-    heap[0, 0], heap[0, 1] = key, shortlist.offered[0]
-    shortlist.offered[0] += 1
-    parent, child = ZERO, ZERO + 1
+    hole, child = 0, 1
     while child < len(heap):
-        child += child + 1 < len(heap) and _worse(heap, child + 1, child)
-        if not _worse(heap, child, parent):
+        child += child + 1 < len(heap) and _worse(heap[child + 1], heap[child])
+        if heap[child].key <= key:
             break
-        for i in range(3):
-            heap[parent, i], heap[child, i] = heap[child, i], heap[parent, i]
-        parent, child = child, 2 * child + 1
+        heap[hole] = heap[child]
+        hole, child = child, 2 * child + 1
+    heap[hole].key, heap[hole].serial, heap[hole].row = key, totals.offered, row
+    totals.offered += 1

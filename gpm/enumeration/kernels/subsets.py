@@ -1,9 +1,11 @@
-"""The z of every model in a block, which is all subsets of a node's r open terms.
+"""The z of every model in a block, which is all subsets of a node's open terms.
 
 Model number i has the terms whose bits are set in i, but for the highest three terms: they are the
-lane, and so the lowest bits. The Schur complements of the open columns' Gram matrix are packed
-triangles of vectors, with the response first. Leaving the last term out shortens a triangle at no
-cost, and adding it takes one elimination for each column.
+lane, and so the lowest bits. The other `n_low` terms number the vector.
+
+The Schur complements of the open columns' Gram matrix are packed triangles of vectors, with the
+response first. Leaving the last term out shortens a triangle at no cost, and adding it takes one
+elimination for each column.
 """
 
 import numpy as np
@@ -12,7 +14,7 @@ from gpm.basics.arrays import Floats, Ints
 from gpm.compiled.jit import hot, inlined
 from gpm.compiled.simd import LANES, Vector, float_bits, load, splat, store, total
 from gpm.enumeration.kernels.nodes import at, column_start
-from gpm.enumeration.kernels.records import LANE_TERMS
+from gpm.enumeration.kernels.records import LANE_TERMS, ZERO
 
 LANE_BITS = (np.arange(LANES) >> np.arange(LANE_TERMS)[:, None] & 1).astype(np.float64).ravel()
 """(term, lane), flat: 1 where the lane has the term."""
@@ -121,11 +123,12 @@ def _two_terms(
 
 @inlined
 def _three_terms(gram: Floats, source: int, z: Floats, spot: int) -> None:
-    """The eight subsets of the single columns a, b and c, in registers."""
-    yy, ay, aa = load(gram, source), load(gram, source + 8), load(gram, source + 16)
-    by, ba, bb = load(gram, source + 24), load(gram, source + 32), load(gram, source + 40)
-    cy, ca, cb = load(gram, source + 48), load(gram, source + 56), load(gram, source + 64)
-    inverse = 1.0 / load(gram, source + 72)
+    """The eight subsets of the single columns a, b and c, from their products with y."""
+    a, b, c = source + _row(ZERO + 1), source + _row(ZERO + 2), source + _row(ZERO + 3)
+    yy, ay, aa = load(gram, source), load(gram, a), load(gram, a + LANES)
+    by, ba, bb = load(gram, b), load(gram, b + LANES), load(gram, b + 2 * LANES)
+    cy, ca, cb = load(gram, c), load(gram, c + LANES), load(gram, c + 2 * LANES)
+    inverse = 1.0 / load(gram, c + 3 * LANES)
     _two_terms(z, spot, yy, ay, aa, by, ba, bb)
     on_y, on_a, on_b = cy * inverse, ca * inverse, cb * inverse
     yy, ay, aa = yy - on_y * cy, ay - on_a * cy, aa - on_a * ca
@@ -133,15 +136,15 @@ def _three_terms(gram: Floats, source: int, z: Floats, spot: int) -> None:
 
 
 @hot
-def fit_subsets(gram: Floats, slots: Ints, starts: Ints, r: int, z: Floats) -> None:
+def fit_subsets(gram: Floats, slots: Ints, starts: Ints, n_open: int, z: Floats) -> None:
     """Fill `z`. The triangle at slots[t] is for the model whose lowest term is t."""
-    bits = r - LANE_TERMS
-    for term in range(r - 1, bits - 1, -1):
-        lanes = load(LANE_BITS, (term - bits) * LANES)
-        _add_term(gram, slots[bits], slots[bits], starts[term], starts[term + 1], lanes)
+    n_low = n_open - LANE_TERMS
+    for term in range(n_open - 1, n_low - 1, -1):
+        lanes = load(LANE_BITS, (term - n_low) * LANES)
+        _add_term(gram, slots[n_low], slots[n_low], starts[term], starts[term + 1], lanes)
     unrolled = 3 if starts[3] == 3 else 0
-    for vector in range(0, 1 << bits, 1 << unrolled):
-        term, marked = _lowest_bit(vector | 1 << bits), vector | 1 << bits
+    for vector in range(0, 1 << n_low, 1 << unrolled):
+        term, marked = _lowest_bit(vector | 1 << n_low), vector | 1 << n_low
         target = at(slots, term)
         if vector:
             source = at(slots, _lowest_bit(marked & (marked - 1)))

@@ -8,47 +8,34 @@ from gpm.basics.arrays import Floats, Ints
 from gpm.compiled.heredity import has_parents
 from gpm.compiled.jit import entry, inlined
 from gpm.compiled.lookup import Table
-from gpm.enumeration.kernels.block import BlockSpace, add_block, is_accurate, score_block
-from gpm.enumeration.kernels.bound import Memos, log_bound
-from gpm.enumeration.kernels.masses import log_add
+from gpm.enumeration.kernels import work
+from gpm.enumeration.kernels.block import BlockScratch, add_block, is_accurate, score_block
+from gpm.enumeration.kernels.bound import log_bound
+from gpm.enumeration.kernels.masses import add_skipped
 from gpm.enumeration.kernels.nodes import mark, project, room_of
-from gpm.enumeration.kernels.polynomials import Curves
-from gpm.enumeration.kernels.records import (
-    HIGHEST_SKIPPED,
-    PERFECT,
-    SKIPPED,
-    SMALLEST_BLOCK,
-    WORK,
-    ZERO,
-    Lists,
-    Path,
-    Pruning,
-    Sums,
-    Tree,
-)
-from gpm.enumeration.kernels.row import RowSpace, add_row, fit_child_row, fit_row, score_row
+from gpm.enumeration.kernels.records import SMALLEST_BLOCK, ZERO, Path, Pruning, Sums, Tree
+from gpm.enumeration.kernels.row import RowScratch, add_row, fit_child_row, fit_row, score_row
 
 _SKIP, _ROW, _BLOCK, _CHILD = range(4)
 """What is done at a node. All but the last finish it."""
 
 
-class Scratch(NamedTuple):
-    rotations: Floats
-    row: RowSpace
-    block: BlockSpace
-    curves: Curves
-    memos: Memos
+class Shortcuts(NamedTuple):
+    """Scratch memory for blocks, and for rows that are fitted from their parent's factor."""
+
+    block: BlockScratch
+    crossed: Floats
 
 
 @entry
 def walk(
     tree: Tree,
     table: Table,
-    pruning: Pruning,
     path: Path,
-    scratch: Scratch,
+    row: RowScratch,
     sums: Sums,
-    lists: Lists,
+    shortcuts: Shortcuts | None,
+    pruning: Pruning | None,
     start: Ints,
     base: int,
     stop: int,
@@ -57,53 +44,63 @@ def walk(
     """Walk from the node that `start` names, until only `stop` terms are open at depth `base`.
 
     The result is −1 at the end. If the budget of work runs out first, it is the depth of the next
-    node, which `path.open` names.
+    node, which `path.open` names. What an argument of None leaves unused is not compiled.
     """
-    depth, scalars, row = ZERO, sums.scalars, scratch.row
-    row.held[0] = -1
-    path.open[0], unvisited = start[0], len(start) - 1
-    while depth > base or unvisited or (depth == base and not 0 < path.open[depth] <= stop):
-        r, room, step = path.open[depth], room_of(tree, depth), _CHILD
-        due, has_row = True, False
-        if not unvisited:
-            if scalars[WORK] > budget or scalars[PERFECT]:
+    depth, totals, crossed_term = ZERO, sums.totals, ZERO - 1
+    path.open[0], to_descend = start[0], len(start) - 1
+    while depth > base or to_descend or (depth == base and not 0 < path.open[depth] <= stop):
+        n_open, room, step = path.open[depth], room_of(tree, depth), _CHILD
+        due, has_row = True, False  # A node is due unless an earlier pass has scored it.
+        if not to_descend:
+            if totals.work > budget or totals.perfect:
                 return depth
-            bound = _bound(tree, table, pruning, path, depth, scratch, scalars)
-            step = _SKIP if bound < pruning.floor else _choose(tree, path, depth, scratch, scalars)
-            due = bound < pruning.ceiling or pruning.ceiling == np.inf
-        if step == _BLOCK and due:
-            peak = score_block(tree, table, path, depth, scratch.block, scratch.curves, sums)
-            if peak > -np.inf:
-                add_block(path, depth, peak, scratch.block, sums, lists)
-        elif step == _ROW and due:
-            r, has_row = r if room else 0, True
-            fit_row(tree, path, depth, r, row)
-            scalars[WORK] += r * path.height[depth] / 12
+            step = _choose(tree, depth, n_open)
+            if pruning is not None:
+                bound = log_bound(tree, table, pruning, path, depth, row)
+                totals.work += work.of_bound(n_open, path.height[depth])
+                due = bound < pruning.ceiling or pruning.ceiling == np.inf
+                if bound < pruning.floor:
+                    add_skipped(totals, bound)
+                    step = _SKIP
+        if shortcuts is not None and step == _BLOCK:
+            totals.work += work.OF_CHECKING_BLOCK
+            if not is_accurate(tree, path, depth, shortcuts.block.gram):
+                step = _CHILD
+            elif due:
+                peak = score_block(tree, table, path, depth, shortcuts.block, totals)
+                if peak > -np.inf:
+                    add_block(path, depth, peak, shortcuts.block, sums)
+        if step == _ROW and due:
+            n_open, has_row = n_open if room else 0, True
+            fit_row(tree, path, depth, n_open, row)
+            totals.work += work.of_fitting_row(n_open, path.height[depth], False)
         elif step == _CHILD:
-            r = path.open[depth] = r if unvisited else r - 1
-            scalars[WORK] += 5
-            if not has_parents(tree.heredity, path.chosen, r):
-                unvisited = 0
+            term = n_open = path.open[depth] = n_open if to_descend else n_open - 1
+            totals.work += work.OF_CHILD
+            if not has_parents(tree.heredity, path.chosen, term):
+                to_descend = 0
                 continue
-            mark(tree, path, depth, r)
-            paired = room == 2 and r < tree.plain and not unvisited
-            if paired and fit_child_row(tree, path, depth, r, row):
-                has_row = due
-                scalars[WORK] += r * (1 + min(r / 2, path.height[depth]) / 20)
+            mark(tree, path, depth, term)
+            fitted = False
+            if shortcuts is not None and room == 2 and term < tree.plain and not to_descend:
+                fitted = fit_child_row(
+                    tree, path, depth, term, row, shortcuts.crossed, crossed_term
+                )
+            if fitted:
+                has_row, crossed_term = due, term
+                totals.work += work.of_fitting_row(term, path.height[depth], True)
             else:
-                row.held[0] = -1
-                scalars[WORK] += _cost_of_projecting(tree, path, depth, r)
-                if project(tree, path, depth, r, scratch.rotations):
+                crossed_term = -1
+                if project(tree, path, depth, term, totals):
                     depth += 1
-                    if unvisited:
-                        path.open[depth], unvisited = start[depth], unvisited - 1
-                        scalars[WORK] = 0
+                    if to_descend:
+                        path.open[depth], to_descend, totals.work = start[depth], to_descend - 1, 0
                     continue
-            depth, unvisited = depth + 1, 0
+            depth, to_descend = depth + 1, 0
         if has_row:
-            score_row(tree, table, path, depth, r, row.scores, sums)
-            add_row(path, depth, r, row, sums, lists)
-            scalars[WORK] += 100 + 7 * r + len(path.chosen) / 8
+            score_row(tree, table, path, depth, n_open, row.scores, totals)
+            add_row(path, depth, n_open, row, sums)
+            totals.work += work.of_scoring_row(n_open, len(path.chosen))
         depth -= 1
         if depth >= 0:
             path.chosen[path.open[depth]] = 0.0
@@ -111,42 +108,10 @@ def walk(
 
 
 @inlined
-def _bound(
-    tree: Tree,
-    table: Table,
-    pruning: Pruning,
-    path: Path,
-    depth: int,
-    scratch: Scratch,
-    scalars: Floats,
-) -> float:
-    """The node's bound if there is pruning. It is added to the skipped mass if below the floor."""
-    if pruning.floor == -np.inf:
-        return np.inf
-    bound = log_bound(tree, table, pruning, path, depth, scratch.row, scratch.memos)
-    scalars[WORK] += 130 + path.open[depth] * min(path.open[depth], path.height[depth]) / 20
-    if bound < pruning.floor:
-        scalars[SKIPPED] = log_add(scalars[SKIPPED], bound)
-        scalars[HIGHEST_SKIPPED] = max(scalars[HIGHEST_SKIPPED], bound)
-    return bound
-
-
-@inlined
-def _choose(tree: Tree, path: Path, depth: int, scratch: Scratch, scalars: Floats) -> int:
-    r, room = path.open[depth], room_of(tree, depth)
-    if r < tree.lacking[depth]:
+def _choose(tree: Tree, depth: int, n_open: int) -> int:
+    room = room_of(tree, depth)
+    if n_open < tree.lacking[depth]:
         return _SKIP
-    if r == 0 or room == 0 or (room == 1 and r <= tree.plain):
+    if n_open == 0 or room == 0 or (room == 1 and n_open <= tree.plain):
         return _ROW
-    if SMALLEST_BLOCK <= r <= tree.block_terms[room]:
-        scalars[WORK] += 150
-        if is_accurate(tree, path, depth, scratch.block.gram):
-            return _BLOCK
-    return _CHILD
-
-
-@inlined
-def _cost_of_projecting(tree: Tree, path: Path, depth: int, term: int) -> float:
-    end = tree.starts[term + 1]
-    width, height = end - tree.starts[term], min(end, path.height[depth])
-    return 30 + width * height * (6 + (width if room_of(tree, depth) == 1 else end) / 6)
+    return _BLOCK if SMALLEST_BLOCK <= n_open <= tree.block_terms[room] else _CHILD
