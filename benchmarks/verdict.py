@@ -1,10 +1,12 @@
 """How often the verdict objects to clean data, and what its checks cost."""
 
+import logging
 import time
 from collections import Counter
 from collections.abc import Callable
 from contextlib import ExitStack
 from functools import partial
+from pathlib import Path
 from typing import Any
 from unittest.mock import patch
 
@@ -15,7 +17,7 @@ import gpm
 import gpm.model
 
 SHAPES: dict[str, dict[str, Any]] = {
-    "20 × 5": {"n": 20, "p": 5},
+    "25 × 5": {"n": 25, "p": 5},
     "50 × 15": {"n": 50, "p": 15},
     "200 × 10, no signal": {"n": 200, "p": 10, "effects": 0},
     "5,000 × 10": {"n": 5000, "p": 10},
@@ -30,6 +32,26 @@ LARGE: dict[str, dict[str, Any]] = {
     "1,000,000 × 10": {"n": 1_000_000, "p": 10},
 }
 _CHECKS = "check", "find_sets", "diagnose"
+_RUNS, _SAMPLED_RUNS, _TIMED_RUNS = 400, 60, 20
+
+
+def main(data: Path | None = None) -> None:
+    logging.getLogger("gpm").setLevel(logging.ERROR)
+    for name, shape in SHAPES.items():
+        runs = _SAMPLED_RUNS if shape["p"] > shape["n"] else _RUNS
+        objected, kinds = false_alarms(shape, runs)
+        print(f"{name}: objects in {objected} of {runs} runs {dict(kinds)}", flush=True)
+    print_costs()
+
+
+def print_costs() -> None:
+    for name, shape in (SHAPES | LARGE).items():
+        build, fit, checks = cost(shape, _TIMED_RUNS if shape["n"] * shape["p"] < 1e5 else 3)
+        print(
+            f"{name}: model {build * 1e3:.1f} ms, fit {fit * 1e3:.1f} ms, checks "
+            f"{checks * 1e3:.1f} ms, which add {checks / (build + fit):.1%}",
+            flush=True,
+        )
 
 
 def clean_model(

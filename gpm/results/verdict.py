@@ -14,8 +14,8 @@ from gpm.sampling.mixing import Mixing, judge_mixing
 _TABLE_COLUMNS = pd.Index(["r_hat", "ess", "spread"])
 _ADVICE = "Run longer, with more sweeps in sample or a larger budget in fit."
 _UNCHECKED = (
-    "Outliers, heavy tails and unequal spread were not looked for: the rows were streamed or too "
-    "few, or gpm 0.1.0 made this result. To check them, fit again with rows in memory."
+    "The model's fit to the rows was not checked in full: they were streamed or are too few, or "
+    "gpm 0.1.0 made this result. Outliers or unequal spread could go unseen."
 )
 
 

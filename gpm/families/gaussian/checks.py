@@ -68,7 +68,7 @@ def check(
         return objections + spread
     if objections:
         return objections + noise.heavy_tails(clean, ordinary)
-    return noise.heavy_tails(fit, len(sample))
+    return noise.heavy_tails(fit, len(sample)) if noise.can_judge(fit) else None
 
 
 def _columns(design: Design, gamma: Indicators) -> Flags:

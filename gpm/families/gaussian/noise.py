@@ -11,7 +11,7 @@ from gpm.data.design import Design, Rows
 from gpm.data.statistics import lengths_of
 from gpm.families.gaussian.residuals import TINY, Residuals, root_weights
 
-FEWEST_ROWS = 20
+_FEWEST_ROWS = 20
 """Below this the approximations fail, and the tests would have no power anyway."""
 _LEVEL = 0.004
 """Of each of four tests: the tails, and the spread along the fit, its columns and the others."""
@@ -49,6 +49,10 @@ def impossible_values(design: Design, rows: Rows, fit: Residuals) -> list[Object
     return [Objection("positive", f"{design.response!r} is never negative, {below}. Fit {advice}.")]
 
 
+def can_judge(fit: Residuals) -> bool:
+    return np.count_nonzero(fit.leverage < _MOST_LEVERAGE) >= _FEWEST_ROWS
+
+
 def _studentised(fit: Residuals, random_rows: int) -> tuple[Ints, Floats]:
     """Rows past the random ones were picked for their residuals, and would bias a test of those."""
     usable = np.flatnonzero(fit.leverage[:random_rows] < _MOST_LEVERAGE)
@@ -58,7 +62,7 @@ def _studentised(fit: Residuals, random_rows: int) -> tuple[Ints, Floats]:
 def heavy_tails(fit: Residuals, random_rows: int) -> list[Objection]:
     """The kurtosis, by the normal approximation of Anscombe and Glynn (1983)."""
     squares = _studentised(fit, random_rows)[1] ** 2
-    if (n := len(squares)) < FEWEST_ROWS or not squares.any():
+    if (n := len(squares)) < _FEWEST_ROWS or not squares.any():
         return []
     kurtosis = float(np.mean(squares**2) / squares.mean() ** 2)
     if kurtosis - 3 < _LEAST_EXCESS_KURTOSIS:
@@ -88,7 +92,7 @@ def unequal_spread(
     of the fit, rank highest.
     """
     usable, values = _studentised(fit, random_rows)
-    if len(values) < FEWEST_ROWS:
+    if len(values) < _FEWEST_ROWS:
         return []
     at = fit.at[usable]
     # Without a term, the fitted values would differ by rounding alone.
