@@ -1,9 +1,8 @@
 """The model that users build, fit and predict from."""
 
 import logging
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from copy import copy
-from dataclasses import replace
 from functools import cached_property
 from typing import TYPE_CHECKING, Any, Self
 
@@ -14,16 +13,16 @@ from gpm.basics import validate
 from gpm.basics.arrays import Seed
 from gpm.basics.messages import log
 from gpm.data.design import Design
-from gpm.families.gaussian.checks import check
-from gpm.families.gaussian.draws import Draws, draw_parameters
+from gpm.families import names as families
+from gpm.families.base import Family
 from gpm.priors.defaults import default_model_prior, default_prior
 from gpm.priors.g import GPrior, MixturePrior, PointPrior
 from gpm.priors.models import ModelPrior
 from gpm.priors.space import ModelSpace
 from gpm.priors.summary import PriorSummary, summarize
-from gpm.problem import Figures, Problem
+from gpm.problem import Draws, Figures, Problem
 from gpm.results import layout
-from gpm.results.fingerprint import fingerprint
+from gpm.results.fingerprint import fingerprint, require_same_design
 from gpm.results.median import median_gamma
 from gpm.results.objections import as_attributes
 from gpm.results.sets import as_variables, find_sets
@@ -33,16 +32,19 @@ if TYPE_CHECKING:
     import pandas as pd
     import pymc as pm
 
+    from gpm.results.regressions import Regressions
     from gpm.sampling.output import Output
 
 
 class Model:
-    """A linear regression whose terms are uncertain.
+    """A regression whose terms are uncertain.
 
-    `data` is a pandas, Polars or Dask data frame. Terms in `always` are in every model, with flat
-    priors. `weights` are relative precisions, as values or a column's name. `max_size` limits the
-    number of chosen terms. Under "strong" `heredity` an interaction needs all of its parts, and
-    under "weak" one. Rows with missing values are an error unless `drop_missing` is set.
+    `data` is a pandas, Polars or Dask data frame. The `family` follows from the response's form
+    unless it is stated. Terms in `always` are in every model, with flat priors. `weights` are
+    values or a column's name: relative precisions or, for a discrete response, counts of rows.
+    `max_size` limits the number of chosen terms. Under "strong" `heredity` an interaction needs
+    all of its parts, and under "weak" one. Rows with missing values are an error unless
+    `drop_missing` is set.
     """
 
     def __init__(
@@ -50,6 +52,7 @@ class Model:
         formula: str,
         data: Any,
         *,
+        family: str | Family | None = None,
         prior: GPrior | None = None,
         model_prior: ModelPrior | None = None,
         always: Sequence[str] = (),
@@ -61,6 +64,7 @@ class Model:
         from gpm.data.formula import from_formula
 
         validate.choice("heredity", heredity, ("strong", "weak", "none"))
+        family = families.named(family)
         design = from_formula(
             formula,
             data,
@@ -68,8 +72,9 @@ class Model:
             weights=weights,
             heredity=heredity,
             drop_missing=drop_missing,
+            normal=families.has_normal_errors(family),
         )
-        self._set_up(design, prior, model_prior, max_size, heredity)
+        self._set_up(design, family, prior, model_prior, max_size, heredity)
 
     @classmethod
     def from_arrays(
@@ -78,42 +83,65 @@ class Model:
         y: Any,
         *,
         names: Sequence[str] | None = None,
+        family: str | Family | None = None,
         prior: GPrior | None = None,
         model_prior: ModelPrior | None = None,
         always: Sequence[str] = (),
         weights: Any = None,
+        offset: Any = None,
+        trials: Any = None,
+        event: Any = None,
         max_size: int | None = None,
         drop_missing: bool = False,
     ) -> Self:
-        """A model in which each column of `X` is a term. The intercept is added."""
+        """A model in which each column of `X` is a term. The intercept is added.
+
+        With `trials`, `y` counts successes. With `event`, it holds survival times.
+        """
         from gpm.data.matrix import from_arrays
 
+        family = families.named(family)
         design = from_arrays(
-            X, y, names=names, always=always, weights=weights, drop_missing=drop_missing
+            X,
+            y,
+            names=names,
+            always=always,
+            weights=weights,
+            drop_missing=drop_missing,
+            offset=offset,
+            trials=trials,
+            event=event,
+            normal=families.has_normal_errors(family),
         )
-        return cls.__new__(cls)._set_up(design, prior, model_prior, max_size, "strong")
+        return cls.__new__(cls)._set_up(design, family, prior, model_prior, max_size, "strong")
 
     def with_priors(
         self, prior: GPrior | None = None, model_prior: ModelPrior | None = None
     ) -> Self:
         """The same data and limits, with either prior replaced."""
         priors = prior or self.prior, model_prior or self.model_prior
-        return self.__new__(type(self))._set_up(self.design, *priors, self.max_size, self.heredity)
+        return self.__new__(type(self))._set_up(
+            self.design, self.family, *priors, self.max_size, self.heredity
+        )
 
     def _set_up(
         self,
         design: Design,
+        family: Family | None,
         prior: GPrior | None,
         model_prior: ModelPrior | None,
         max_size: int | None,
         heredity: str,
     ) -> Self:
+        self.family = families.family_for(design, family)
+        design = self.family.checked(design)
         statistics, terms = design.statistics, design.terms
+        sizes = self.family.largest_model(design)
         if not terms.candidates:
             raise ValueError("there is nothing to select: the model has no term that is not forced")
         self.design, self.max_size, self.heredity = design, max_size, heredity
         self.prior = default_prior() if prior is None else prior
-        usual = default_model_prior(len(terms.candidates), statistics.freedom)
+        usual = default_model_prior(len(terms.candidates), sizes.freedom)
         self.model_prior = usual if model_prior is None else model_prior
         if not isinstance(self.prior, MixturePrior | PointPrior):
             raise ValueError(f"prior must be a prior on g, such as gpm.Robust(); got {prior!r}")
@@ -121,25 +149,27 @@ class Model:
             raise ValueError(
                 f"model_prior must be a prior on models, such as gpm.Uniform(); got {model_prior!r}"
             )
-        limit = statistics.max_size
+        limit = int(np.searchsorted(np.cumsum(np.sort(statistics.widths)), sizes.k, "right"))
         if max_size is not None:
             limit = min(limit, validate.count("max_size", max_size))
         parents = terms.candidate_parents(heredity)
-        space = ModelSpace.build(
+        self.space = ModelSpace.build(
             self.model_prior, terms.candidates, parents, heredity == "weak", limit
         )
-        self.problem = Problem(statistics, self.prior, space, terms)
         if isinstance(self.prior, MixturePrior):
-            table = self.problem.bayes_factors
-            self.prior.support(table.sizes(table.max_columns))
+            self.prior.support(sizes)
         return self
 
     @cached_property
+    def problem(self) -> Problem:
+        return self.family.problem(self.design, self.prior, self.space)
+
+    @cached_property
     def prior_summary(self) -> PriorSummary:
-        return summarize(self.problem.space)
+        return summarize(self.space)
 
     def __repr__(self) -> str:
-        design, space = self.design, self.problem.space
+        design, space = self.design, self.space
         forced = [
             name for name, on in zip(design.terms.names, design.terms.forced, strict=True) if on
         ]
@@ -148,12 +178,15 @@ class Model:
         )
         lines = {
             "Response": design.response,
+            "Family": self.family.describe(design),
             "Rows": f"{design.statistics.n:,}{dropped}",
             "Candidate terms": f"{space.n_terms:,} ({len(design.statistics.columns):,} columns)",
             "Always in": ", ".join(["intercept", *forced]),
             "Prior on g": repr(self.prior),
             "Prior on models": self.prior_summary.describe(self.model_prior),
         }
+        if design.offset_name:
+            lines["Offset"] = design.offset_name
         if space.max_size < space.n_terms:
             lines["Largest model"] = f"{space.max_size:,} terms"
         if any(design.terms.parents):
@@ -193,11 +226,11 @@ class Model:
         )
         log_evidence = found.log_total - self.prior_summary.log_total
         extras = {
-            "log_evidence": log_evidence + self.design.statistics.log_null_marginal,
+            "log_evidence": log_evidence + self.problem.log_null_marginal,
             "error_bound": found.error_bound,
             "models_scored": float(found.models_scored),
         }
-        parameters = draw_parameters(self.problem, found.gamma.reshape(chains, draws, -1), rng)
+        parameters = self.problem.draw_parameters(found.gamma.reshape(chains, draws, -1), rng)
         return self._result(parameters, found.figures, "exact", xr.Dataset(extras))
 
     def sample(
@@ -299,50 +332,92 @@ class Model:
         prob: float = 0.9,
         *,
         estimator: str = "average",
-        interval: str = "observation",
+        interval: str | None = None,
         weights: Any = None,
+        offset: Any = None,
+        trials: Any = None,
     ) -> "pd.DataFrame":
-        """The mean, sd and central interval for each row of `new_data`.
+        """The mean, sd and central interval for each row of `new_data`, on the response's scale.
 
         `estimator` is "average" over all models, or the "best" or the "median" model. `interval` is
-        for a new "observation", whose precision is `weights`, or for the "mean".
+        for a new "observation", whose precision is `weights`, or for the "mean", which is the
+        default for a probability. A model from arrays takes the new rows' `offset` and `trials`.
         """
         from gpm.results.prediction import predict
 
         fitted = self._as_fitted(idata)
-        return predict(
-            fitted.design,
-            fitted.problem,
-            idata,
-            new_data,
-            prob=prob,
-            estimator=estimator,
-            interval=interval,
-            weights=weights,
-        )
+        regressions = fitted._regressions(idata, estimator)
+        new = fitted.design.new_rows(new_data, offset=offset, trials=trials)
+        options: dict[str, Any] = {"prob": prob, "interval": interval, "weights": weights}
+        return predict(self.family, regressions, new, new_data, **options)
 
     def add_predictive(self, idata: xr.DataTree, random_seed: Seed = None) -> xr.DataTree:
         """Add the posterior predictive and the pointwise log likelihood to `idata`; return it."""
         from gpm.results.predictive import add_predictive
 
-        return add_predictive(
-            self._as_fitted(idata).design, idata, np.random.default_rng(random_seed)
+        design, rng = self._as_fitted(idata).design, np.random.default_rng(random_seed)
+        return add_predictive(self.family, design, idata, rng)
+
+    def sample_prior_predictive(
+        self,
+        draws: int = 500,
+        *,
+        forced: Mapping[str, Any] | None = None,
+        random_seed: Seed = None,
+        **flat: Any,
+    ) -> xr.DataTree:
+        """Parameters and responses drawn from the prior, in ArviZ's groups.
+
+        What has a flat prior must be supplied, as a number, an array of draws or a scipy.stats
+        distribution: `intercept`, which is the linear predictor of the average row; `sigma` or the
+        like; and the coefficient of each `forced` column.
+        """
+        from gpm.results.prior_predictive import sample_prior_predictive
+
+        return sample_prior_predictive(
+            self.family,
+            self.design,
+            self.problem,
+            validate.count("draws", draws),
+            {**(forced or {}), **flat},
+            np.random.default_rng(random_seed),
         )
 
     def companion(self) -> "pm.Model":
         """An ordinary PyMC regression over this model's parameters, for PyMC's predictive tools."""
         from gpm.backend.companion import companion
 
-        return companion(self.design)
+        return companion(self.family, self.design)
+
+    def _regressions(self, idata: xr.DataTree, estimator: str) -> "Regressions":
+        from gpm.results.regressions import Regressions
+
+        validate.choice("estimator", estimator, ("average", "best", "median"))
+        require_same_design(self.design, idata)
+        if idata.attrs["prior"] != repr(self.prior):
+            raise ValueError(
+                f"this result is from another model: its prior is {idata.attrs['prior']}"
+            )
+        if estimator == "average":
+            return Regressions.of_result(self.family, idata)
+        if "offset" in idata["posterior"]:
+            raise ValueError(
+                f"a result with an offset predicts by 'average' only; got {estimator!r}"
+            )
+        figures = layout.figures_of(idata)
+        gamma = figures["top_gamma"][0] if estimator == "best" else figures["median_gamma"]
+        return Regressions.of_model(self.problem, gamma.values.astype(np.int8))
 
     def _as_fitted(self, idata: xr.DataTree) -> Self:
         """This model, with plain products for interactions if `idata` was fitted with those."""
         layout.figures_of(idata)
+        if (family := idata.attrs.get("family", "gaussian")) != self.family.name:
+            raise ValueError(f"this result is from another model: build it with family={family!r}")
         if not self.design.centring or np.all(idata["posterior"].get(layout.CENTRED, 0)):
             return self
         plain = copy(self)
         plain.design = self.design.uncentred()
-        plain.problem = replace(self.problem, statistics=plain.design.statistics)
+        vars(plain).pop("problem", None)
         return plain
 
     def _sample_to_target(
@@ -355,8 +430,8 @@ class Model:
         output, attrs = sample_to_target(
             self.problem, target=target, budget=budget, draws=draws, rng=rng, **options
         )
-        parameters = draw_parameters(self.problem, output.gamma, rng)
-        output.check_scores(self.problem, parameters.log_bayes_factor, parameters.z)
+        parameters = self.problem.draw_parameters(output.gamma, rng)
+        output.check_scores(self.problem, parameters)
         idata = self._sampled_result(output, parameters, plain=True)
         idata.attrs.update(attrs)
         return idata
@@ -389,17 +464,27 @@ class Model:
             "engine": "enumeration" if group == "exact" else "sampling",
             "model": repr(self),
             "response": self.design.response,
+            "family": self.family.name,
             "prior": repr(self.prior),
             "model_prior": repr(self.model_prior),
             "rows": self.design.statistics.n,
             "dropped_rows": self.design.dropped_rows,
             "fingerprint": fingerprint(self.design),
         }
-        objections = check(judged or self.design, self.problem, draws, figures)
+        objections = self.family.objections(judged or self.design, self.problem, draws, figures)
         attrs |= as_attributes(objections)
-        sets = find_sets(draws.gamma, figures.inclusion, self.problem.statistics)
+        sets = find_sets(draws.gamma, figures.inclusion, self.design.statistics)
         extras = extras.assign(as_variables(sets, self.design.terms.forced))
         median = median_gamma(self.problem, figures.inclusion, figures.top_gamma, sets)
         return layout.assemble(
-            self.design, self.prior_summary, draws, figures, median, group, extras, attrs
+            self.family,
+            self.design,
+            self.prior_summary,
+            self.problem.log_null_marginal,
+            draws,
+            figures,
+            median,
+            group,
+            extras,
+            attrs,
         )

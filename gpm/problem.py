@@ -1,20 +1,30 @@
 """What every engine takes, and what it gives back."""
 
+from abc import ABC, abstractmethod
 from dataclasses import dataclass
-from functools import cached_property
+from typing import TYPE_CHECKING, ClassVar
 
-from gpm.basics.arrays import Floats, Indicators
-from gpm.compiled.seam import Scorer
+import numpy as np
+
+from gpm.basics.arrays import Floats, Indicators, Ints
 from gpm.data.statistics import Statistics
 from gpm.data.terms import Terms
-from gpm.families.gaussian.table import BayesFactors, bayes_factors
 from gpm.priors.g import GPrior
 from gpm.priors.space import ModelSpace
 
+if TYPE_CHECKING:
+    from gpm.compiled.seam import Scorer
+    from gpm.families.gaussian.table import BayesFactors
+
 
 @dataclass(frozen=True, eq=False)
-class Problem:
-    """A model's score is `space.log_weight(gamma) + bayes_factors(k, z)`, over candidate terms."""
+class Problem(ABC):
+    """One family on one data set, under both priors.
+
+    A model's log posterior is `space.log_weight(gamma)` plus its log Bayes factor. Under normal
+    errors that is `bayes_factors(k, z)` on `statistics`. For other families that least-squares
+    problem is only a *guide* to where the good models are, and a *scorer* has the truth.
+    """
 
     statistics: Statistics
     prior: GPrior
@@ -22,14 +32,63 @@ class Problem:
     terms: Terms
     """For naming columns in messages."""
 
-    @cached_property
-    def bayes_factors(self) -> BayesFactors:
-        statistics = self.statistics
-        return bayes_factors(self.prior, statistics.n, len(statistics.columns), statistics.k0)
+    has_scorer: ClassVar[bool] = False
 
-    def scorer(self) -> Scorer | None:
+    @property
+    @abstractmethod
+    def bayes_factors(self) -> "BayesFactors":
+        """The table of the least-squares problem."""
+
+    @property
+    @abstractmethod
+    def log_null_marginal(self) -> float:
+        """The log marginal likelihood of the model without candidate terms."""
+
+    @property
+    @abstractmethod
+    def information(self) -> Statistics:
+        """The columns whose inner products are G in the prior N(0, g × dispersion × G⁻¹)."""
+
+    def scorer(self) -> "Scorer | None":
         """One thread's state for `exact_score`, or None where least squares is the truth."""
         return None
+
+    def log_bayes_factors(self, models: Indicators) -> Floats:
+        """The scorer's answers for (model, term), which are −inf for a singular model."""
+        raise NotImplementedError("a problem without a scorer reads its table")
+
+    def nanoseconds(self, columns: float) -> float:
+        """About what the scorer takes for a model of so many columns, judged without a clock."""
+        raise NotImplementedError("a problem without a scorer reads its table")
+
+    def highest_log_bayes_factor(self, gamma: Indicators, open_terms: Ints) -> float:
+        """A bound on the scorer's answer for `gamma` with any of the `open_terms` added."""
+        return np.inf
+
+    @abstractmethod
+    def draw_parameters(self, gamma: Indicators, rng: np.random.Generator) -> "Draws":
+        """Complete indicators of shape (chain, draw, term)."""
+
+    def exact_mean(self, chosen: Indicators, g: Floats) -> tuple[float, Floats] | None:
+        """One model's mean intercept and slopes, given draws of g, if they have a closed form."""
+        return None
+
+
+@dataclass(frozen=True, eq=False)
+class Draws:
+    """Arrays whose leading axes are (chain, draw), in the data's units."""
+
+    gamma: Indicators
+    """Over the candidate terms."""
+    beta: Floats
+    """Over all columns, the forced ones included."""
+    intercept: Floats | None
+    shapes: dict[str, Floats]
+    """The family's own parameters, such as "sigma"."""
+    g: Floats
+    log_bayes_factor: Floats
+    log_weight: Floats
+    """The unnormalised log prior of the model."""
 
 
 @dataclass(frozen=True, eq=False)

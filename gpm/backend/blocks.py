@@ -11,6 +11,7 @@ from gpm.backend.indicators import IndicatorDistribution, structure_of
 from gpm.backend.marginal import MarginalOp
 from gpm.backend.names import Names
 from gpm.data.design import Design
+from gpm.families.base import Family
 from gpm.families.gaussian.offsets import Offsets
 from gpm.priors.summary import PriorSummary
 from gpm.problem import Problem
@@ -20,7 +21,10 @@ class _Selection(Protocol):
     """What the blocks read of a `gpm.Model`."""
 
     design: Design
-    problem: Problem
+    family: Family
+
+    @property
+    def problem(self) -> Problem: ...
 
     @property
     def prior_summary(self) -> PriorSummary: ...
@@ -54,6 +58,11 @@ def LogMarginal(name: str, model: _Selection, gamma: Any, offset: Any = None) ->
     """
     if offset is None:
         op, response = MarginalOp(model.problem, sloped=False), model.problem.statistics.response
+    elif model.problem.has_scorer:
+        raise ValueError(
+            f"LogMarginal takes an offset under plain normal errors only, and this model has the "
+            f"family {model.family.name!r}. Write a known offset in the formula, as offset(…)"
+        )
     else:
         offsets, offset = Offsets(model.design, model.problem), pt.as_tensor(offset)
         rows = model.design.statistics.n

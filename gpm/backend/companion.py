@@ -1,16 +1,19 @@
 """An ordinary regression over gpm's parameters, for PyMC's predictive tools."""
 
+from typing import Any
+
 import numpy as np
 import pymc as pm
 import pytensor.tensor as pt
 
 from gpm.data.design import Design
+from gpm.families.base import Family
 from gpm.results.layout import CENTRED
 from gpm.results.predictive import kept_rows
 
 
-def companion(design: Design) -> pm.Model:
-    """y ~ N(intercept + Xβ, σ²/weights), with the data "X" and, if the model has them, "weights".
+def companion(family: Family, design: Design) -> pm.Model:
+    """The response "y" given the data "X", and "weights", "offset" and "trials" if there are any.
 
     The parameters are flat placeholders that a result's draws fill in, so this model is not for
     pm.sample. "y" takes its length from "X".
@@ -19,12 +22,41 @@ def companion(design: Design) -> pm.Model:
     coords = {"row": np.arange(len(rows.y)), "coefficient": list(design.terms.columns)}
     with pm.Model(coords=coords, model=None) as model:
         X = pm.Data("X", rows.X, dims=("row", "coefficient"))
-        mean = _linear_predictor(design, X)
-        scale = pm.HalfFlat("sigma")
-        if rows.weights is not None:
-            scale = scale / pm.math.sqrt(pm.Data("weights", rows.weights, dims="row"))
-        pm.Normal("y", mean, scale, observed=rows.y, shape=X.shape[0], dims="row")
+        eta, sizes = _linear_predictor(design, X), 1
+        if rows.offset is not None:
+            eta += pm.Data("offset", rows.offset, dims="row")
+        if rows.trials is not None:
+            sizes = pm.Data("trials", rows.trials.astype(int), dims="row")
+        elif rows.weights is not None and not family.weights_count_rows:
+            sizes = pm.Data("weights", rows.weights, dims="row")
+        shapes = {name: pm.HalfFlat(name) for name in family.shape_names}
+        distribution, parameters = _distribution(family, eta, shapes, sizes)
+        observed = rows.y.astype(int) if family.discrete else rows.y
+        distribution("y", **parameters, observed=observed, shape=X.shape[0], dims="row")
     return model
+
+
+def _distribution(
+    family: Family, eta: Any, shapes: dict[str, Any], sizes: Any
+) -> tuple[Any, dict[str, Any]]:
+    match family.name:
+        case "gaussian":
+            return pm.Normal, {"mu": eta, "sigma": shapes["sigma"] / pt.sqrt(sizes)}
+        case "t":
+            scale = shapes["sigma"] / pt.sqrt(sizes)
+            return pm.StudentT, {"mu": eta, "sigma": scale, "nu": shapes["nu"]}
+        case "bernoulli":
+            return pm.Bernoulli, {"logit_p": eta}
+        case "binomial":
+            return pm.Binomial, {"n": sizes, "logit_p": eta}
+        case "poisson":
+            return pm.Poisson, {"mu": pt.exp(eta)}
+        case "negativebinomial":
+            return pm.NegativeBinomial, {"mu": pt.exp(eta), "alpha": shapes["alpha"]}
+        case "gamma":
+            shape = shapes["alpha"] * sizes
+            return pm.Gamma, {"alpha": shape, "beta": shape * pt.exp(-eta)}
+    raise ValueError(f"family {family.name!r} has no companion, as PyMC has no such distribution")
 
 
 def _linear_predictor(design: Design, X: pt.TensorVariable) -> pt.TensorVariable:

@@ -6,13 +6,10 @@ import numpy as np
 import pymc as pm
 import pytensor.tensor as pt
 from pytensor.tensor.random.op import RandomVariable
-from scipy.special import expit, softmax
 
 from gpm.basics.arrays import Floats, Indicators, Ints
-from gpm.priors.models import log_binomial
+from gpm.priors.simulation import draw_model
 from gpm.priors.space import ModelSpace
-
-_MOST_TRIES = 100_000
 
 
 def structure_of(space: ModelSpace) -> tuple[Ints, Ints, Ints]:
@@ -44,24 +41,8 @@ class IndicatorRV(RandomVariable):
         log_in, log_out, *structure = map(np.ravel, parameters)
         space = space_of(log_in - log_out, *structure)
         shape = () if size is None else tuple(size)
-        models = [_draw(space, rng) for _ in range(int(np.prod(shape)))]
+        models = [draw_model(space, rng) for _ in range(int(np.prod(shape)))]
         return np.array(models, dtype=np.int8).reshape(*shape, space.n_terms)
-
-
-def _draw(space: ModelSpace, rng: np.random.Generator) -> np.ndarray:
-    """Draw as if there were no heredity, until a model has it."""
-    p, sizes = space.n_terms, np.arange(space.max_size + 1)
-    if space.nested and not space.log_odds.any():
-        return np.arange(p) < rng.choice(sizes, p=softmax(space.log_size_weights))
-    by_size = softmax(space.log_size_weights + log_binomial(p, sizes))
-    for _ in range(_MOST_TRIES):
-        if space.log_odds.any():
-            gamma = rng.random(p) < expit(space.log_odds)
-        else:
-            gamma = rng.permutation(p) < rng.choice(sizes, p=by_size)
-        if space.log_weight(gamma) > -np.inf:
-            return gamma
-    raise ValueError("heredity and the size limit allow too few models to draw one from the prior")
 
 
 class IndicatorDistribution(pm.Discrete):

@@ -23,12 +23,13 @@ class MarginalOp(Op):
     """(gamma, response) → the log marginal, and its gradient in the response if `sloped`.
 
     The response is in the basis and units of `problem.statistics.response`. With y'y = t and
-    residual r, the value is  log m0 − (f/2) log t + log BF(k, r'r/t),  where f = n − k0.
+    residual r, the value is  log m0 − (f/2) log t + log BF(k, r'r/t),  where f = n − k0. Where a
+    family has a scorer, that gives the value, and least squares only says what is singular.
     """
 
     def __init__(self, problem: Problem, sloped: bool) -> None:
         self.problem, self.sloped = problem, sloped
-        self._constant = problem.statistics.log_null_marginal
+        self._constant = problem.log_null_marginal
 
     def make_node(self, gamma: Any, response: Any) -> Apply:
         inputs = pt.as_tensor(gamma).astype("int8"), pt.as_tensor(response).astype("float64")
@@ -45,6 +46,8 @@ class MarginalOp(Op):
         total = response @ response
         if k < 0 or not 0 < total < math.inf:
             return -math.inf, gradient
+        if self.problem.has_scorer:
+            return self._constant + float(self.problem.log_bayes_factors(gamma[None])[0]), gradient
         z = max(float(residual @ residual / total), 1e-30)
         if self.sloped:
             low, high = z * (1 - _NUDGE), min(z * (1 + _NUDGE), 1.0)

@@ -12,9 +12,9 @@ from gpm.basics.arrays import Floats
 from gpm.data.assembly import moments_of
 from gpm.data.design import Design
 from gpm.data.statistics import project
-from gpm.families.gaussian.draws import Draws, draw_parameters
+from gpm.families.gaussian.draws import draw_parameters
 from gpm.families.gaussian.offsets import OFFSET, Offsets
-from gpm.problem import Problem
+from gpm.problem import Draws, Problem
 from gpm.results.layout import refuse_oversized
 from gpm.sampling.output import Output
 
@@ -75,8 +75,8 @@ class Trace:
             self.output.check_sizes(self.problem)
         self.output.check_inflation(self.problem)
         if not self.has_offset:
-            draws = draw_parameters(self.problem, self.gamma, rng)
-            self.output.check_scores(self.problem, draws.log_bayes_factor, draws.z)
+            draws = self.problem.draw_parameters(self.gamma, rng)
+            self.output.check_scores(self.problem, draws)
             return draws
         if (name := self.names.offset) not in self.posterior:
             raise ValueError(f"the parameters depend on {name!r}; keep it among the var_names")

@@ -32,6 +32,12 @@ def add_parser(subparsers: Any) -> None:
     summary = "find the probability that each term belongs in the model"
     parser = subparsers.add_parser("fit", help=summary, description=f"{summary.capitalize()}.")
     add_data_arguments(parser)
+    parser.add_argument(
+        "--family",
+        metavar="NAME",
+        help="gaussian, bernoulli, binomial, poisson, negativebinomial, gamma or t "
+        "(default: by the form of the response)",
+    )
 
     group = parser.add_argument_group(
         "priors", "Parameters follow a colon: hyper-g:4, scaled-inv-chi2:nu=p, beta-binomial:1,5."
@@ -69,7 +75,8 @@ def run(arguments: argparse.Namespace) -> None:
     finally:
         _show_result(model, idata, arguments.top)
     if predictions is not None and arguments.predictions is None:
-        show("\nPredictions, with 90% intervals for a new observation:")
+        about = "the probability" if model.family.usual_interval == "mean" else "a new observation"
+        show(f"\nPredictions, with 90% intervals for {about}:")
         show_table(predictions.reset_index(), digits=6)
 
 
@@ -95,6 +102,7 @@ def _model(arguments: argparse.Namespace) -> "Model":
     return gpm.Model(
         prior=priors.prior_of("--prior", arguments.prior, priors.ON_G),
         model_prior=priors.prior_of("--model-prior", arguments.model_prior, priors.ON_MODELS),
+        family=arguments.family,
         formula=formula_of(arguments),
         data=path if needs_streaming(path) else read_data(arguments),
         always=arguments.always,
@@ -111,8 +119,8 @@ def _new_rows(model: "Model", arguments: argparse.Namespace) -> "pd.DataFrame":
 
     new = read_file(arguments.predict, arguments)
     try:
-        model.design.encode(new)
-        if arguments.weights is not None:
+        model.design.new_rows(new)
+        if _precisions(model, arguments) is not None:
             if arguments.weights not in new:
                 raise ValueError(f"intervals need the weights column {arguments.weights!r}")
             known = new[arguments.weights].dropna()
@@ -120,6 +128,11 @@ def _new_rows(model: "Model", arguments: argparse.Namespace) -> "pd.DataFrame":
     except ValueError as error:
         raise ValueError(f"in {arguments.predict}: {error}") from None
     return new
+
+
+def _precisions(model: "Model", arguments: argparse.Namespace) -> str | None:
+    """The column of weights that new rows need too."""
+    return None if model.family.weights_count_rows else arguments.weights
 
 
 def _fit(model: "Model", arguments: argparse.Namespace) -> "xr.DataTree":
@@ -153,7 +166,7 @@ def _predict(
 ) -> "pd.DataFrame":
     from gpm.cli.outputs import write_csv
 
-    predictions = model.predict(idata, new, weights=arguments.weights)
+    predictions = model.predict(idata, new, weights=_precisions(model, arguments))
     predictions.index = new.index.to_flat_index().rename("row")
     if arguments.predictions is not None:
         write_csv(predictions, arguments.predictions)

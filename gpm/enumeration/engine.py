@@ -1,5 +1,6 @@
 """The entry points: enumerate a problem, or say whether that is quick."""
 
+import math
 from typing import Any
 
 import numpy as np
@@ -7,6 +8,7 @@ import numpy as np
 from gpm.basics import validate
 from gpm.basics.messages import progress
 from gpm.basics.parallel import count_workers, workers
+from gpm.enumeration import scored
 from gpm.enumeration.cost import is_too_deep, takes_under, too_many
 from gpm.enumeration.job import plan
 from gpm.enumeration.nested import enumerate_nested
@@ -14,14 +16,22 @@ from gpm.enumeration.passes import Dispatcher
 from gpm.enumeration.pruning import prune
 from gpm.enumeration.shards import Limits, load_kernel
 from gpm.enumeration.tally import Enumeration, Tally
+from gpm.priors.summary import log_model_count
 from gpm.problem import Problem
 
 QUICK_SECONDS = 10
 MOST_HOURS = 5
 """For each worker. Both limits are in nominal CPU time."""
+QUICK_SCORED_SECONDS = 0.5
+FEW_MODELS = 1100
+"""Where each model takes a fit, the sampler needs about that time, and fits about so many."""
 
 
 def is_quick(problem: Problem) -> bool:
+    if problem.has_scorer:
+        log_count = log_model_count(problem.space)
+        allowance = QUICK_SCORED_SECONDS * 1e9 / scored.typical_nanoseconds(problem)
+        return problem.space.nested or log_count < math.log(max(allowance, FEW_MODELS))
     return takes_under(problem, QUICK_SECONDS)
 
 
@@ -39,6 +49,10 @@ def enumerate_models(
     """Score every model, or all but some that provably hold less than `tolerance` in all."""
     pruned = tolerance != 0 and bool(validate.number("tolerance", tolerance, above=0, below=1))
     seconds = 3600 * MOST_HOURS * count_workers(cores, client)
+    if problem.has_scorer:
+        options = {"n_draws": n_draws, "top": top, "cores": cores, "client": client, "rng": rng}
+        subtrees = _plan_scored(problem, tolerance, seconds)
+        return scored.score_plan(problem, subtrees, progressbar=progressbar, **options)
     if problem.space.nested:
         return enumerate_nested(problem, n_draws, top, rng)
     feasible = takes_under(problem, seconds)
@@ -66,3 +80,18 @@ def enumerate_models(
             with progress("Enumerating", 1.0, progressbar) as advance:
                 done = dispatcher.run(Tally.empty(len(job.order), job.max_size), Limits(), advance)
     return done.tally.finished(job.order, done.log_skipped)
+
+
+def _plan_scored(problem: Problem, tolerance: float, seconds: float) -> scored.Plan:
+    each = scored.typical_nanoseconds(problem)
+    subtrees, advice = scored.whole_tree(problem), "give enumerate a tolerance such as 1e-4"
+    if tolerance and not problem.space.nested:
+        most_bounds = int(QUICK_SECONDS * 1e9 / (8 * each + 3e5)) + 2 * problem.space.n_terms
+        subtrees, advice = (
+            scored.pruned_tree(problem, tolerance, most_bounds),
+            "raise the tolerance",
+        )
+    if min(subtrees.log_count, log_model_count(problem.space)) > math.log(seconds * 1e9 / each):
+        slow = f"more are left than can be fitted within the limit of {MOST_HOURS} hours"
+        raise too_many(problem, slow, advice)
+    return subtrees

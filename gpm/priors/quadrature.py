@@ -8,13 +8,14 @@ converges geometrically once a window has been put around the peak.
 import numpy as np
 
 from gpm.basics.arrays import Floats
-from gpm.priors.g import MixturePrior, Sizes
+from gpm.priors.g import GPrior, MixturePrior, PointPrior, Sizes
 
 _NEGLIGIBLE = 36.0
 """How far below its peak the log integrand is at the ends of the window."""
 _SURVEY = 8 * np.sinh(np.linspace(-5.0, 5.0, 321))
 """Values of u that reach almost as far as a float does, and are dense near zero."""
 _MOST_NODES = 2**17
+_CLOSEST_FIT = 1e-10
 
 
 def log_likelihood(g: Floats, z: Floats, sizes: Sizes) -> Floats:
@@ -56,6 +57,34 @@ def draw_g(prior: MixturePrior, z: Floats, sizes: Sizes, rng: np.random.Generato
     return g
 
 
+def draw_prior_g(prior: GPrior, sizes: Sizes, count: int, rng: np.random.Generator) -> Floats:
+    """Draws of g before any data, for a model of `sizes.k` columns."""
+    if isinstance(prior, PointPrior):
+        return prior.value(np.ones(count), sizes)
+    logs = _log_prior(prior, _SURVEY, sizes)
+    held = np.flatnonzero(logs > logs.max() - _NEGLIGIBLE)
+    u = np.linspace(*_SURVEY[np.clip([held[0] - 1, held[-1] + 1], 0, len(_SURVEY) - 1)], 1025)
+    drawn = _draw_log_linear(u, _log_prior(prior, u, sizes)[None], np.zeros(count, int), rng)
+    return _to_support(prior, drawn, sizes)[0]
+
+
+def nodes(prior: MixturePrior, sizes: Sizes, fineness: int) -> tuple[Floats, Floats]:
+    """Values of g and their log weights: one rule for all models of `sizes.k` columns.
+
+    It reaches from a model that explains nothing to one that fits all but perfectly, and is good
+    to about 1e-6. In u, a likelihood peaks with a standard deviation of at least √(2/k).
+    """
+    extremes = np.array([_CLOSEST_FIT, 1.0])
+    narrowest = float(np.diff(_window(prior, extremes[1:], sizes))[0])
+    step = min(np.sqrt(1.6 / (sizes.k + 4)), narrowest / 24) / fineness
+    low, high = _window(prior, extremes, sizes)
+    u = np.arange(low, high + step, step)
+    logs = _log_integrand(prior, u, extremes, sizes)
+    held = np.flatnonzero((logs > logs.max(axis=1, keepdims=True) - _NEGLIGIBLE / 2).any(axis=0))
+    u = u[held[0] : held[-1] + 1]
+    return _to_support(prior, u, sizes)[0], _log_prior(prior, u, sizes) + np.log(step)
+
+
 def _draw_log_linear(
     nodes: Floats, logs: Floats, rows: np.ndarray, rng: np.random.Generator
 ) -> Floats:
@@ -76,15 +105,21 @@ def _to_support(prior: MixturePrior, u: Floats, sizes: Sizes) -> tuple[Floats, F
     return lower + excess, 2 * np.log(excess) - u
 
 
-def _log_integrand(prior: MixturePrior, u: Floats, z: Floats, sizes: Sizes) -> Floats:
-    """An array of shape (len(z), len(u))."""
+def _log_prior(prior: MixturePrior, u: Floats, sizes: Sizes) -> Floats:
+    """The log density of u."""
     g, log_jacobian = _to_support(prior, u, sizes)
     with np.errstate(over="ignore", divide="ignore", under="ignore"):
         log_density = prior.log_density(g, sizes)
     if not np.all(log_density < np.inf):
         where = g[np.argmin(log_density < np.inf)]
         raise ValueError(f"the log density of {prior!r} is not a number at g = {where:.3g}")
-    return log_density + log_jacobian + log_likelihood(g, z[:, None], sizes)
+    return log_density + log_jacobian
+
+
+def _log_integrand(prior: MixturePrior, u: Floats, z: Floats, sizes: Sizes) -> Floats:
+    """An array of shape (len(z), len(u))."""
+    g = _to_support(prior, u, sizes)[0]
+    return _log_prior(prior, u, sizes) + log_likelihood(g, z[:, None], sizes)
 
 
 def _window(prior: MixturePrior, z: Floats, sizes: Sizes) -> tuple[float, float]:

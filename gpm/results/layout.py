@@ -8,12 +8,12 @@ import xarray as xr
 
 from gpm.basics import validate
 from gpm.basics.arrays import Indicators
-from gpm.data.design import Design
+from gpm.data.design import Design, Rows
 from gpm.data.terms import Terms
-from gpm.problem import Figures
+from gpm.families.base import Family
+from gpm.problem import Draws, Figures
 
 if TYPE_CHECKING:
-    from gpm.families.gaussian.draws import Draws
     from gpm.priors.summary import PriorSummary
 
 FORMAT_VERSION = 2
@@ -44,9 +44,11 @@ def checked_draws(chains: int, draws: int | None, columns: int) -> int:
 
 
 def assemble(
+    family: Family,
     design: Design,
     prior: "PriorSummary",
-    draws: "Draws",
+    log_null_marginal: float,
+    draws: Draws,
     figures: Figures,
     median: Indicators,
     group: str,
@@ -56,17 +58,16 @@ def assemble(
     """Label the arrays. `group` is "exact" or "sampled", and gets the figures and the extras."""
     terms, each = design.terms, ("chain", "draw")
     steps = dict(zip(each, map(np.arange, draws.gamma.shape[:2]), strict=True))
-    constant = design.statistics.log_null_marginal - np.nan_to_num(prior.log_total)
+    constant = log_null_marginal - np.nan_to_num(prior.log_total)
+    scalars = {"intercept": draws.intercept, **draws.shapes, "g": draws.g}
     stamp = {"gpm_format": FORMAT_VERSION, "gpm_version": version("pymc-gpm")}
     groups = {
-        "/": xr.Dataset(attrs={**stamp, "family": "gaussian", **attrs}),
+        "/": xr.Dataset(attrs={**stamp, **attrs}),
         "posterior": xr.Dataset(
             {
                 "gamma": ((*each, "term"), with_forced(draws.gamma, terms.forced, 1)),
                 "beta": ((*each, "coefficient"), draws.beta),
-                "intercept": (each, draws.intercept),
-                "sigma": (each, draws.sigma),
-                "g": (each, draws.g),
+                **{name: (each, values) for name, values in scalars.items() if values is not None},
             },
             coords=steps | _labels(terms),
         ),
@@ -83,9 +84,14 @@ def assemble(
     if design.centring:
         groups["posterior"][CENTRED] = each, np.ones(draws.gamma.shape[:2], dtype=np.int8)
     if design.rows is not None:
-        observed = {"y": ("row", design.rows.y)}
-        groups["observed_data"] = xr.Dataset(observed, {"row": np.arange(len(design.rows.y))})
+        groups["observed_data"] = observed_group(design.rows, family)
     return xr.DataTree.from_dict(groups)
+
+
+def observed_group(rows: Rows, family: Family) -> xr.Dataset:
+    """ArviZ tells counts from amounts by their type."""
+    y = rows.y.astype(np.int64) if family.discrete else rows.y
+    return xr.Dataset({"y": ("row", y)}, {"row": np.arange(len(y))})
 
 
 def _labels(terms: Terms) -> dict[str, list[str]]:

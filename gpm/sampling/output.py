@@ -7,7 +7,7 @@ import numpy as np
 from gpm.basics.arrays import Floats, Indicators
 from gpm.basics.messages import listed
 from gpm.data.statistics import DEPENDENT
-from gpm.problem import Problem
+from gpm.problem import Draws, Problem
 
 _TOLERATED_ERROR = 0.01
 """In the sampler's log Bayes factors, averaged over the draws."""
@@ -48,14 +48,15 @@ class Output:
                 "the sampler. Remove some, write powers as poly(x, degree), or enumerate"
             )
 
-    def check_scores(self, problem: Problem, log_bayes_factor: Floats, z: Floats) -> None:
+    def check_scores(self, problem: Problem, draws: Draws) -> None:
         """Compare the sampler's Bayes factors, from inner products, with those of fresh fits."""
         if self.log_bayes_factor is None:
             return
-        errors = np.abs(self.log_bayes_factor - log_bayes_factor)
+        errors = np.abs(self.log_bayes_factor - draws.log_bayes_factor)
         if errors.mean() <= _TOLERATED_ERROR:
             return
-        names, worst_z = self._terms_at_most(errors, problem), z.flat[errors.argmax()]
+        names = self._terms_at_most(errors, problem)
+        worst_z = draws.z.flat[errors.argmax()] if hasattr(draws, "z") else 1.0
         if worst_z < _NEARLY_PERFECT:
             raise ValueError(
                 f"the terms {names} fit the response almost perfectly (1 − R² = "

@@ -3,7 +3,7 @@
 import numpy as np
 from scipy.linalg import toeplitz
 
-from gpm.families.gaussian.draws import Draws, draw_parameters
+from gpm.families.gaussian.draws import GaussianDraws, draw_parameters
 from gpm.model import Model
 from gpm.priors.defaults import paper_priors
 from gpm.priors.models import BetaBinomial, Uniform
@@ -28,7 +28,7 @@ def under_each_pair(model: Model) -> dict[str, Model]:
     return {"default": model} | {name: model.with_priors(*pair) for name, pair in pairs.items()}
 
 
-def posterior_draws(model: Model, rng: np.random.Generator, draws: int = 500) -> Draws:
+def posterior_draws(model: Model, rng: np.random.Generator, draws: int = 500) -> GaussianDraws:
     """One chain, with the parameters of each of its models."""
     return draw_parameters(model.problem, visited_models(model, rng, draws)[None], rng)
 
@@ -47,7 +47,7 @@ def _measure(
     slopes = rng.permutation(np.pad(rng.choice([-slope, slope], effects), (0, p - effects)))
     model = Model.from_arrays(X, X @ slopes + rng.standard_normal(n))
 
-    def judged(draws: Draws) -> Row:
+    def judged(draws: GaussianDraws) -> Row:
         inclusion, error = draws.gamma[0].mean(axis=0), draws.beta[0].mean(axis=0) - slopes
         chosen = inclusion > 0.5
         return {

@@ -7,7 +7,7 @@ from scipy import stats
 from scipy.special import ndtr, ndtri
 
 import gpm
-from gpm.results.kernels.mixture import solve_intervals
+from gpm.families.gaussian.kernels.mixture import solve_intervals
 from gpm.results.kernels.ranks import rank_intervals
 
 both = pytest.mark.parametrize("engine", ENGINES)

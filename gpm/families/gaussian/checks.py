@@ -11,7 +11,7 @@ from gpm.data.assembly import moments_of
 from gpm.data.design import Design, Rows
 from gpm.data.statistics import project
 from gpm.families.gaussian import noise, suspects
-from gpm.families.gaussian.draws import Draws
+from gpm.families.gaussian.draws import GaussianDraws
 from gpm.families.gaussian.nearby import noise_sd, search
 from gpm.families.gaussian.residuals import Residuals, response_of, sampled_rows
 from gpm.problem import Figures, Problem
@@ -34,7 +34,7 @@ class _Without:
 
 
 def check(
-    design: Design, problem: Problem, draws: Draws, figures: Figures
+    design: Design, problem: Problem, draws: GaussianDraws, figures: Figures
 ) -> list[Objection] | None:
     """The objections to the likelihood, or None if too few rows are at hand to look for any."""
     if (rows := design.rows) is None:

@@ -15,31 +15,24 @@ from gpm.data.statistics import Statistics
 from gpm.families.gaussian.factors import Factoriser, Factors
 from gpm.priors.g import PointPrior
 from gpm.priors.quadrature import draw_g
-from gpm.problem import Problem
+from gpm.problem import Draws, Problem
 
 _BATCH_CELLS = 2_000_000
 
 
 @dataclass(frozen=True, eq=False)
-class Draws:
-    """Arrays whose leading axes are (chain, draw), in the data's units."""
-
-    gamma: Indicators
-    """Over the candidate terms."""
-    beta: Floats
-    """Over all columns, the forced ones included."""
+class GaussianDraws(Draws):
     intercept: Floats
-    sigma: Floats
-    g: Floats
     z: Floats
-    log_bayes_factor: Floats
-    log_weight: Floats
-    """The unnormalised log prior of the model."""
+
+    @property
+    def sigma(self) -> Floats:
+        return self.shapes["sigma"]
 
 
 def draw_parameters(
     problem: Problem, gamma: Indicators, rng: np.random.Generator, offsets: Floats | None = None
-) -> Draws:
+) -> GaussianDraws:
     """Complete indicators of shape (chain, draw, p).
 
     `offsets` holds what each draw subtracts from the response, in the data's units: k0 coefficients
@@ -69,9 +62,16 @@ def draw_parameters(
     noise = solve_triangular(statistics.forced_factor, rng.standard_normal(on_forced.shape).T)
     on_forced += (noise * sigma).T
     beta[:, forced] = on_forced[:, 1:]
-    weight = problem.space.log_weight(models)
-    rest = (values.reshape(shape) for values in (on_forced[:, 0], sigma, g, z, score, weight))
-    return Draws(gamma, beta.reshape(*shape, -1), *rest)
+    return GaussianDraws(
+        gamma=gamma,
+        beta=beta.reshape(*shape, -1),
+        intercept=on_forced[:, 0].reshape(shape),
+        shapes={"sigma": sigma.reshape(shape)},
+        g=g.reshape(shape),
+        log_bayes_factor=score.reshape(shape),
+        log_weight=problem.space.log_weight(models).reshape(shape),
+        z=z.reshape(shape),
+    )
 
 
 def _batches(

@@ -21,7 +21,9 @@ class Offsets:
         rows = design.rows
         if rows is None:
             raise ValueError("an offset needs the rows in memory, and this data was streamed")
-        moments = Moments.of_rows(rows.X, rows.y, rows.weights)
+        moments = Moments.of_rows(
+            rows.X, rows.y - (0 if rows.offset is None else rows.offset), rows.weights
+        )
         self.problem = replace(problem, statistics=project(moments, design.terms))
         self._roots = np.ones(len(rows.y)) if rows.weights is None else np.sqrt(rows.weights)
         forced = np.column_stack([np.ones(len(rows.y)), rows.X[:, design.terms.forced_columns]])

@@ -1,0 +1,80 @@
+"""Counts, with the log link."""
+
+from dataclasses import dataclass
+from typing import Any, ClassVar
+
+import numpy as np
+from scipy.special import gammaln, logsumexp
+
+from gpm.basics.arrays import Floats
+from gpm.data.design import Design, Rows
+from gpm.families.base import Shapes, refuse_rows
+from gpm.families.laplace.kernels import records
+from gpm.families.laplace.likelihood import Likelihood, pack, tally, weights_of
+
+_LOG_LARGEST = 36.0
+"""Of a mean. Beyond it a float no longer holds whole numbers, and NumPy cannot draw them."""
+
+
+@dataclass(frozen=True)
+class Poisson(Likelihood):
+    """y ~ Poisson(e^η)."""
+
+    name = "poisson"
+    link = "log"
+    ratio = "rate ratio"
+    discrete = True
+    weights_count_rows = True
+    cure_for_overdispersion: ClassVar[str | None] = "Use family='negativebinomial'."
+
+    def checked(self, design: Design) -> Design:
+        y = self.kept_rows(design).y
+        refuse_rows(design, y < 0, y, "a count cannot be negative")
+        rule = "a count must be a whole number (for a rate, add offset(log(exposure)) to the count)"
+        refuse_rows(design, y % 1 != 0, y, rule)
+        return super().checked(design)
+
+    def response(self, rows: Rows) -> records.Response:
+        weights = weights_of(rows)
+        return pack(records.POISSON, rows.y, weights, constant=-weights @ gammaln(rows.y + 1))
+
+    def first_guess(self, rows: Rows, offset: Floats) -> list[float]:
+        weights = weights_of(rows)
+        return [np.log(weights @ rows.y) - logsumexp(offset, b=weights)]
+
+    def distribution(self, eta: Floats, shapes: Shapes, sizes: Floats) -> Any:
+        from scipy import stats
+
+        return stats.poisson(self.mean(eta.clip(max=_LOG_LARGEST)))
+
+
+@dataclass(frozen=True)
+class NegativeBinomial(Poisson):
+    """Counts of mean μ = e^η and variance μ + μ²/α, where 1/√α ~ Exponential(1)."""
+
+    name = "negativebinomial"
+    shape_names = ("alpha",)
+    cure_for_overdispersion = None
+
+    def response(self, rows: Rows) -> records.Response:
+        tallies = tally(rows.y, weights_of(rows))
+        counts = super().response(rows)
+        return counts._replace(likelihood=records.NEGATIVE_BINOMIAL, shapes=1, tallies=tallies)
+
+    def first_guess(self, rows: Rows, offset: Floats) -> list[float]:
+        return [0.0, *super().first_guess(rows, offset)]
+
+    def shapes(self, logs: Floats) -> Shapes:
+        return {"alpha": np.exp(logs[..., 0])}
+
+    def draw_prior_shapes(self, count: int, rng: np.random.Generator) -> Shapes:
+        return {"alpha": rng.exponential(size=count) ** -2}
+
+    def information(self, rows: Rows, eta: Floats, shapes: Shapes, observed: Floats) -> Floats:
+        return weights_of(rows) / (np.exp(-eta) + 1 / shapes["alpha"])
+
+    def distribution(self, eta: Floats, shapes: Shapes, sizes: Floats) -> Any:
+        from scipy import stats
+
+        alpha, mean = shapes["alpha"], self.mean(eta.clip(max=_LOG_LARGEST))
+        return stats.nbinom(alpha, alpha / (alpha + mean))

@@ -1,0 +1,54 @@
+"""Positive amounts whose spread grows with their mean, with the log link."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+from scipy.special import logsumexp
+
+from gpm.basics.arrays import Floats
+from gpm.data.design import Design, Rows
+from gpm.families.base import Shapes, refuse_rows
+from gpm.families.laplace.kernels import records
+from gpm.families.laplace.likelihood import Likelihood, pack, tally, weights_of
+
+
+@dataclass(frozen=True)
+class Gamma(Likelihood):
+    """y has the mean e^η and the shape α × weight. The prior on β scales with 1/α; p(α) ∝ 1/α."""
+
+    name = "gamma"
+    link = "log"
+    ratio = "ratio of means"
+    shape_names = ("alpha",)
+
+    def checked(self, design: Design) -> Design:
+        y = self.kept_rows(design).y
+        refuse_rows(design, y <= 0, y, "family 'gamma' needs a response above 0")
+        return super().checked(design)
+
+    def response(self, rows: Rows) -> records.Response:
+        logs, weights = np.log(rows.y), weights_of(rows)
+        packed = pack(records.GAMMA, logs, weights, constant=-logs.sum())
+        return packed._replace(shapes=1, dispersed=True, tallies=tally(weights, np.ones(len(logs))))
+
+    def first_guess(self, rows: Rows, offset: Floats) -> list[float]:
+        logs, weights = np.log(rows.y) - offset, weights_of(rows)
+        level = logsumexp(logs, b=weights / weights.sum())
+        deviance = 2 * weights @ (level - logs)
+        return [np.log(deviance / len(logs)), level]
+
+    def shapes(self, logs: Floats) -> Shapes:
+        return {"alpha": np.exp(-logs[..., 0])}
+
+    def dispersion(self, shapes: Shapes) -> Floats:
+        return 1 / shapes["alpha"]
+
+    def information(self, rows: Rows, eta: Floats, shapes: Shapes, observed: Floats) -> Floats:
+        return weights_of(rows) * shapes["alpha"]
+
+    def distribution(self, eta: Floats, shapes: Shapes, sizes: Floats) -> Any:
+        from scipy import stats
+
+        shape = shapes["alpha"] * sizes
+        return stats.gamma(shape, scale=self.mean(eta) / shape)

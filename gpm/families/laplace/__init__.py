@@ -1,0 +1,4 @@
+"""Laplace's method, written once for every likelihood of a linear predictor.
+
+`docs/families.md` has the model and the method.
+"""

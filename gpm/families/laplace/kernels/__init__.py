@@ -1,0 +1,1 @@
+"""The compiled fit, score and draws of one model."""

@@ -1,0 +1,131 @@
+"""The integral over g where the likelihood is far from quadratic, as it is near separation.
+
+There the mode moves a long way as g grows, and one fit understates the evidence. So the model is
+fitted again at *knots*, evenly spaced in log g. What each fit adds to the first one's curve is
+interpolated between them, until little of g's posterior lies beyond the outer knots.
+"""
+
+import math
+
+import numpy as np
+
+from gpm.basics.arrays import Floats
+from gpm.compiled.elementary import exp, log
+from gpm.compiled.jit import hot, inlined
+from gpm.compiled.simd import LANES, load, store
+from gpm.families.laplace.kernels import newton
+from gpm.families.laplace.kernels.newton import Mode
+from gpm.families.laplace.kernels.records import FIXED, MIXTURE, NO, Laplace
+from gpm.families.laplace.kernels.spread import log_evidence
+
+MOST_KNOTS = 12
+"""On each side of the first fit."""
+_MOVING = 0.35
+"""The posterior sds that a mode may move for a unit of log g."""
+_COLLAPSED, _SHRUNK = 0.4, 0.03
+"""Under separation the information is below this share of G, and the prior shrinks by more."""
+_CROWDED = 0.03
+"""With more columns a row than this, the dispersion moves with g."""
+_KNOT_SDS = 1.6
+"""The distance between knots, in standard deviations of log g under a quadratic likelihood."""
+_OUTSIDE = 0.03
+"""The share of g's posterior that may lie over half a step beyond an outer knot."""
+_SETTLED = 2e-3
+
+
+@inlined
+def bends(scorer: Laplace, mode: Mode) -> bool:
+    """Whether the fit on the bench needs others. If not, its score is good to about 0.01."""
+    k, _, along, signal = mode.evidence
+    if scorer.mixing.treatment != MIXTURE or k == 0:
+        return False
+    if scorer.regression.response.dispersed and k > _CROWDED * math.exp(scorer.mixing.log_rows):
+        return True
+    dispersion = newton.dispersion_at(scorer, scorer.bench.point[0])
+    spread = mode.g * dispersion
+    shrinkage = 1 / (1 + spread * along)
+    held_by_prior = along * dispersion < _COLLAPSED and shrinkage > _SHRUNK
+    return held_by_prior or signal * spread * shrinkage * shrinkage * shrinkage > _MOVING * _MOVING
+
+
+@hot
+def refit_along_g(scorer: Laplace, mode: Mode, highest_knot: int) -> float:
+    """What to add to the score of the fit on the bench. `bench.masses` become g's posterior."""
+    bench, mixing, k = scorer.bench, scorer.mixing, mode.evidence.k
+    size, dispersion = (
+        newton.count_unknowns(scorer, k),
+        newton.dispersion_at(scorer, bench.point[0]),
+    )
+    first, count = mixing.starts[k], mixing.starts[k + 1] - mixing.starts[k]
+    step, spread = _KNOT_SDS * math.sqrt(2 / (k + 1)), mode.g * dispersion
+    plain = 0.0
+    for node in range(count):
+        plain += bench.masses[node]
+    for at in range(size):
+        bench.lower[at] = bench.point[at]
+    for at in range(0, count, LANES):
+        store(bench.places, at, log(load(mixing.g, first + at) * (1 / mode.g)) * (1 / step))
+    newton.follow(bench, size, mode.evidence, spread, spread / math.exp(step))
+    for at in range(size):
+        bench.lower[at], bench.point[at] = bench.point[at], bench.lower[at]
+    knots, low, high, total = bench.knots, 0, 0, plain
+    knots[MOST_KNOTS] = 0.0
+    for side in (1, -1):
+        last = mode
+        for knot in range(side, side * (1 + (highest_knot if side > 0 else MOST_KNOTS)), side):
+            g = mode.g * math.exp(knot * step)
+            if knot == -1:
+                for at in range(size):
+                    bench.point[at] = bench.lower[at]
+            else:
+                own = newton.dispersion_at(scorer, bench.point[0])
+                newton.follow(bench, size, last.evidence, last.g * own, g * own)
+            last = newton.climb(scorer, k, FIXED, g, _SETTLED, mode.log_volume, NO)
+            if last.score == -np.inf:
+                break
+            knots[MOST_KNOTS + knot] = (
+                last.score - mode.level - log_evidence(mode.evidence, g * dispersion)
+            )
+            low, high = min(low, knot), max(high, knot)
+            # A tail that the knots were not allowed to follow is not extended either.
+            rise = k / 2 * step if highest_knot == MOST_KNOTS or high < highest_knot else 0.0
+            total, beyond = _reweigh(scorer, count, low, high, rise, knot + side / 2)
+            if beyond < _OUTSIDE * total:
+                break
+    for node in range(count if low < high else 0):
+        bench.masses[node] = bench.reweighed[node]
+    return math.log(total / plain)
+
+
+@hot
+def _reweigh(
+    scorer: Laplace, count: int, low: int, high: int, rise: float, edge: float
+) -> tuple[float, float]:
+    """The nodes' masses under the knots so far: their sum, and that of those beyond the `edge`."""
+    bench, total, beyond = scorer.bench, 0.0, 0.0
+    for node in range(count):
+        bench.reweighed[node] = _between(bench.knots, low, high, rise, bench.places[node])
+    for at in range(0, count, LANES):
+        store(bench.reweighed, at, exp(load(bench.reweighed, at)) * load(bench.masses, at))
+    for node in range(count):
+        total += bench.reweighed[node]
+        beyond += bench.reweighed[node] if bench.places[node] / edge > 1 else 0.0
+    return total, beyond
+
+
+@inlined
+def _between(knots: Floats, low: int, high: int, rise: float, place: float) -> float:
+    """A parabola through the three nearest knots. Beyond them, a line no steeper than `rise`."""
+    first, last = MOST_KNOTS + low, MOST_KNOTS + high
+    if place >= high:
+        return knots[last] + min(knots[last] - knots[last - 1], rise) * (place - high)
+    if place <= low or high - low == 1:
+        return knots[first] + (knots[first + 1] - knots[first]) * max(place - low, -1.0)
+    middle = min(max(int(place + MOST_KNOTS + 0.5), first + 1), last - 1)
+    x, before, own, after = (
+        place + MOST_KNOTS - middle,
+        knots[middle - 1],
+        knots[middle],
+        knots[middle + 1],
+    )
+    return own + x * ((after - before) + x * (after - 2 * own + before)) / 2

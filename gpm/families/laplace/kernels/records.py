@@ -1,0 +1,196 @@
+"""The arrays that the kernels read and write.
+
+A model's *unknowns* are, in this order: the family's shape parameters, on a log scale; the forced
+coefficients; and the chosen ones. Only the chosen ones are under the g-prior N(0, τG⁻¹), where the
+*spread* τ is g, times the dispersion if the family has one.
+"""
+
+from typing import NamedTuple, cast
+
+import numpy as np
+
+from gpm.basics.arrays import Floats, Ints
+
+BERNOULLI, BINOMIAL, POISSON, NEGATIVE_BINOMIAL, GAMMA, STUDENT_T, COX = range(7)
+"""The likelihoods. Bernoulli is the binomial with one trial in each row, which is quicker."""
+
+ZERO, NO, YES = cast(tuple[int, bool, bool], (np.int64(0), np.False_, np.True_))
+"""As arguments, these do not make Numba compile the callee once more, as literals would."""
+
+FIXED, MIXTURE, EMPIRICAL, FLAT = cast(list[int], np.arange(4))
+"""How g is treated: one value; integrated out; chosen by each model; or infinite, as in BIC."""
+
+LEAST_FREEDOM = 2.0
+FREEDOM_RATE = 0.1
+"""The prior on a t's degrees of freedom is LEAST_FREEDOM + Gamma(2, FREEDOM_RATE)."""
+
+
+class Tallies(NamedTuple):
+    """The distinct values that a likelihood takes gamma functions of, and how often each occurs."""
+
+    values: Floats
+    counts: Floats
+
+
+class Deaths(NamedTuple):
+    """The events of survival data, whose rows go from the latest time to the earliest.
+
+    Among equal times the events come last. By Efron's rule an event's risk set is a blend of the
+    rows before `first` and the rows before `end`.
+    """
+
+    first: Ints
+    """The row of the first event at the same time."""
+    end: Ints
+    """One past the row of the last."""
+    gone: Floats
+    """The share of those events that have left the risk set."""
+    weights: Floats
+    """Their mean weight."""
+
+
+class Response(NamedTuple):
+    """What a likelihood reads. Arrays are padded to whole vectors, with rows of weight zero."""
+
+    likelihood: int
+    y: Floats
+    """In the form that the likelihood's function states."""
+    weights: Floats
+    constant: float
+    """The part of the log likelihood that no unknown changes."""
+    shapes: int
+    """The number of shape parameters."""
+    dispersed: bool
+    """Whether the first of them is a log dispersion, which scales the prior."""
+    setting: float
+    """A shape that is stated and not estimated."""
+    tallies: Tallies
+    deaths: Deaths
+
+
+class Products(NamedTuple):
+    """The inner products of the rows of `root`. They are listed in `gram`, unless that is empty."""
+
+    root: Floats
+    gram: Floats
+
+
+class Regression(NamedTuple):
+    """One data set. Its columns are the intercept's, the other forced ones, and the candidates."""
+
+    response: Response
+    columns: Floats
+    """(column, row), with the forced columns projected out of the candidates."""
+    offset: Floats
+    forced: Ints
+    """The columns in every model. Cox's model leaves out the intercept's."""
+    starts: Ints
+    """Candidate term j has the columns from starts[j] up to starts[j + 1]."""
+    information: Products
+    """G."""
+    dependent: float
+    """One over the variance inflation factor that makes a model singular, or 0 if none is."""
+
+
+class Start(NamedTuple):
+    """Where each fit begins: the top of a quadratic likelihood that suits the probable models."""
+
+    curvature: Products
+    slope: Floats
+    """Its gradient at zero, for each column."""
+    shapes: Floats
+    g: float
+    retreat: Floats
+    """The shapes and forced coefficients of a point that is safe in any model."""
+
+
+class Mixing(NamedTuple):
+    """The prior on g. A mixture is a quadrature rule for each number of columns k."""
+
+    treatment: int
+    starts: Ints
+    """The rule for k has the nodes from starts[k] up to starts[k + 1], in whole vectors."""
+    g: Floats
+    log_weights: Floats
+    log_rows: float
+    """BIC's log n."""
+    log_dispersion: float
+    """The one at which G was taken."""
+
+
+class Derivatives(NamedTuple):
+    """Of the log likelihood. Second derivatives are negated, so they are mostly positive."""
+
+    slopes: Floats
+    """In each row's linear predictor."""
+    curvatures: Floats
+    crossed: Floats
+    """(shape, row): in a shape parameter and the linear predictor."""
+    shape_slopes: Floats
+    shape_curvatures: Floats
+    risks: Floats
+    """For Cox's model: each row's weight times its relative risk."""
+    at_risk: Floats
+    """For Cox's model: the summed risks in each event's risk set."""
+
+
+class Bench(NamedTuple):
+    """One thread's scratch memory. Matrices are flat upper triangles; see `matrices.py`."""
+
+    columns: Ints
+    """The model's columns, the forced ones first."""
+    numbers: Ints
+    """0, 1, 2, …"""
+    predictor: Floats
+    running: Floats
+    risk_means: Floats
+    """For Cox's model: (column, event)."""
+    derivatives: Derivatives
+    prior: Floats
+    """G, among zeros for the other unknowns."""
+    curvature: Floats
+    """The negated Hessian of the log likelihood."""
+    factor: Floats
+    """The Cholesky factor of that of the log posterior."""
+    point: Floats
+    previous: Floats
+    gradient: Floats
+    step: Floats
+    pull: Floats
+    """G times the coefficients."""
+    turn: Floats
+    masses: Floats
+    """For each node of the quadrature."""
+    places: Floats
+    """Where each node lies among the knots."""
+    reweighed: Floats
+    knots: Floats
+    """What fits at other values of g add to the log evidence; see `bends.py`."""
+    lower: Floats
+    """Where the first fit at a lower g starts."""
+
+
+class Memo(NamedTuple):
+    """Scores by a hash of the model. Threads share it without a lock.
+
+    A tag is the hash xor the score's bits, so a pair that two threads wrote at once is a miss.
+    """
+
+    keys: np.ndarray
+    """A random uint64 for each term. A model's hash is the sum of its terms'."""
+    tags: np.ndarray
+    scores: Floats
+
+
+class Laplace(NamedTuple):
+    """The scorer of every family that is fitted by Newton's method."""
+
+    regression: Regression
+    start: Start
+    mixing: Mixing
+    null_score: float
+    """What the null model scores before this is taken off."""
+    null_peak: float
+    """Its highest log likelihood."""
+    memo: Memo
+    bench: Bench

@@ -1,0 +1,83 @@
+"""The scorer's face: to the engines' kernels, and to Python."""
+
+import numpy as np
+
+from gpm.basics.arrays import Floats, Indicators, Ints
+from gpm.compiled.jit import entry, hot, inlined
+from gpm.compiled.seam import implements
+from gpm.compiled.simd import float_bits
+from gpm.families.laplace.kernels.bends import MOST_KNOTS, bends, refit_along_g
+from gpm.families.laplace.kernels.matrices import multiply
+from gpm.families.laplace.kernels.newton import FLAT_G, SETTLED, Mode, choose, count_unknowns, fit
+from gpm.families.laplace.kernels.records import FLAT, ZERO, Laplace
+
+SETTLED_PEAK = 1e-6
+"""BIC is held to more digits. Under separation, the likelihood gains about this much more."""
+STILL_MOVING = 1e-3
+"""The squared length of such a fit's last step, in the null model's sds, if it has no end."""
+
+
+@inlined
+def fit_under_prior(scorer: Laplace, k: int) -> Mode:
+    treatment = scorer.mixing.treatment
+    if treatment == FLAT:
+        return fit(scorer, k, treatment, FLAT_G, SETTLED_PEAK)
+    return fit(scorer, k, treatment, scorer.start.g, SETTLED)
+
+
+@inlined
+def is_separated(scorer: Laplace, k: int) -> bool:
+    """Whether a fit without a prior was still moving when its likelihood had stopped rising."""
+    bench, size = scorer.bench, count_unknowns(scorer, k)
+    return multiply(bench.prior, size - k, size, bench.step, bench.turn) > STILL_MOVING
+
+
+@inlined
+def log_bayes_factor_of(scorer: Laplace, mode: Mode) -> float:
+    if scorer.mixing.treatment == FLAT:
+        return mode.peak - scorer.null_peak - mode.evidence.k * scorer.mixing.log_rows / 2
+    return mode.score - scorer.null_score
+
+
+@implements(Laplace)
+@hot
+def log_bayes_factor(scorer: Laplace, terms: Ints, count: int) -> float:
+    if count == 0:
+        return 0.0
+    memo, key = scorer.memo, np.uint64(0)
+    for term in terms[:count]:
+        key += memo.keys[term]
+    slot = key & np.uint64(len(memo.tags) - 1)
+    score = memo.scores[slot]
+    if memo.tags[slot] != key ^ np.uint64(float_bits(score)):
+        k = choose(scorer, terms, count)
+        score = -np.inf
+        if k > 0:
+            mode = fit_under_prior(scorer, k)
+            score = log_bayes_factor_of(scorer, mode)
+            if bends(scorer, mode):
+                score += refit_along_g(scorer, mode, ZERO + MOST_KNOTS)
+        memo.scores[slot], memo.tags[slot] = score, key ^ np.uint64(float_bits(score))
+    return score
+
+
+@inlined
+def list_terms(gamma: Indicators, terms: Ints) -> int:
+    count = 0
+    for term in range(len(gamma)):
+        terms[count] = term
+        count += gamma[term] != 0
+    return count
+
+
+@entry
+def score_models(scorer: Laplace, models: Indicators, terms: Ints, scores: Floats) -> None:
+    """`terms` is scratch memory, one longer than a model."""
+    for index in range(len(models)):
+        scores[index] = log_bayes_factor(scorer, terms, list_terms(models[index], terms))
+
+
+@entry
+def fit_model(scorer: Laplace, terms: Ints, treatment: int, g: float, settled: float) -> Mode:
+    """Leave the fit of a model that is not too large on the bench."""
+    return fit(scorer, choose(scorer, terms, len(terms)), treatment, g, settled)

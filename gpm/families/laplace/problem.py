@@ -1,0 +1,75 @@
+"""A likelihood as the engines see it: a scorer, and a least-squares guide to the same models."""
+
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+
+from gpm.basics.arrays import Floats, Indicators, Ints
+from gpm.data.design import Design
+from gpm.data.statistics import Statistics
+from gpm.families.gaussian.table import BayesFactors, bayes_factors
+from gpm.families.laplace.draws import LaplaceDraws, draw_parameters
+from gpm.families.laplace.fitter import Fitter
+from gpm.families.laplace.kernels.records import Laplace
+from gpm.families.laplace.kernels.score import score_models
+from gpm.families.laplace.likelihood import Likelihood
+from gpm.families.laplace.memory import new_bench
+from gpm.priors.g import FixedG, GPrior, ScaledInvChi2
+from gpm.priors.space import ModelSpace
+from gpm.problem import Problem
+
+
+@dataclass(frozen=True, eq=False)
+class LaplaceProblem(Problem):
+    fitter: Fitter
+    guide_g: float
+    """The fixed g at which the guide charges a column about what the true score does."""
+
+    has_scorer = True
+
+    @cached_property
+    def bayes_factors(self) -> BayesFactors:
+        guide = self.statistics
+        return bayes_factors(FixedG(self.guide_g), guide.n, len(guide.columns), guide.k0)
+
+    @property
+    def log_null_marginal(self) -> float:
+        return self.fitter.log_null_marginal
+
+    @property
+    def information(self) -> Statistics:
+        return self.fitter.information
+
+    def scorer(self) -> Laplace:
+        shared = self.fitter.scorer
+        return shared._replace(bench=new_bench(shared.regression, shared.mixing))
+
+    def log_bayes_factors(self, models: Indicators) -> Floats:
+        scores, terms = np.empty(len(models)), np.zeros(models.shape[1] + 1, np.int64)
+        score_models(self.scorer(), np.ascontiguousarray(models, np.int8), terms, scores)
+        return scores
+
+    def nanoseconds(self, columns: float) -> float:
+        regression = self.fitter.scorer.regression
+        pairs = (columns + len(regression.forced)) ** 2
+        shapes = 1 + regression.response.shapes + len(regression.response.deaths.gone[:1])
+        return shapes * (1500 + 10 * pairs + len(regression.offset) * (3.5 + 0.1 * pairs))
+
+    def highest_log_bayes_factor(self, gamma: Indicators, open_terms: Ints) -> float:
+        chosen = np.flatnonzero(gamma)
+        least_columns = int(self.statistics.widths[chosen].sum())
+        return self.fitter.highest_log_bayes_factor(np.append(chosen, open_terms), least_columns)
+
+    def draw_parameters(self, gamma: Indicators, rng: np.random.Generator) -> LaplaceDraws:
+        return draw_parameters(self, self.fitter, gamma, rng)
+
+
+def set_up(family: Likelihood, design: Design, prior: GPrior, space: ModelSpace) -> LaplaceProblem:
+    if isinstance(prior, ScaledInvChi2) and prior.approximate:
+        raise ValueError(
+            f"approximate=True is a closed form for normal errors, and not for {family.name!r}"
+        )
+    fitter = Fitter(family, design, prior, space)
+    guide, guide_g = fitter.centre(space)
+    return LaplaceProblem(guide, prior, space, design.terms, fitter, guide_g)

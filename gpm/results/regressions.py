@@ -1,0 +1,74 @@
+"""A result's draws as regression lines, ready to be applied to rows."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import xarray as xr
+from scipy.sparse import csr_array
+
+from gpm.basics.arrays import Floats, Indicators
+from gpm.families.base import Family, Shapes
+from gpm.problem import Problem
+
+_BLOCK_CELLS = 250_000
+_SINGLE_MODEL_DRAWS = 4_000
+_DRAWN_CELLS = 10_000_000
+_SPARSE_BELOW = 0.05
+
+
+@dataclass(frozen=True, eq=False)
+class Regressions:
+    """One linear predictor for each draw, with the family's own parameters."""
+
+    columns: np.ndarray | slice
+    """The columns of the design that `slopes` refers to."""
+    slopes: Any
+    """(draws, columns), dense or sparse."""
+    intercept: Floats
+    shapes: Shapes
+
+    @classmethod
+    def of_result(cls, family: Family, idata: xr.DataTree) -> "Regressions":
+        posterior = idata["posterior"]
+        slopes = posterior["beta"].to_numpy()
+        slopes = slopes.reshape(-1, slopes.shape[-1])
+        intercept = np.zeros(len(slopes))
+        if family.has_intercept:
+            intercept = posterior["intercept"].to_numpy().ravel()
+        if np.count_nonzero(posterior["gamma"].to_numpy()) < _SPARSE_BELOW * slopes.size:
+            draws, columns = np.divmod(np.flatnonzero(slopes != 0), slopes.shape[1])
+            slopes = csr_array((slopes[draws, columns], (draws, columns)), shape=slopes.shape)
+        shapes = {name: posterior[name].to_numpy().ravel() for name in family.shape_names}
+        return cls(slice(None), slopes, intercept, shapes)
+
+    @classmethod
+    def of_model(cls, problem: Problem, gamma: Indicators) -> "Regressions":
+        """Fresh draws for one model, given over all terms, moved to any exact mean that it has."""
+        terms, rng = problem.terms, np.random.default_rng(0)
+        columns, chosen = np.flatnonzero(gamma[terms.term_of_column]), gamma[~terms.forced]
+        batches = 1 + _SINGLE_MODEL_DRAWS * len(terms.columns) // _DRAWN_CELLS
+        models = np.tile(chosen, (1, -(-_SINGLE_MODEL_DRAWS // batches), 1))
+        parts = []
+        for _ in range(batches):
+            draws = problem.draw_parameters(models, rng)
+            level = np.zeros_like(draws.g) if draws.intercept is None else draws.intercept
+            parts.append((draws.beta[..., columns], level, draws.g, *draws.shapes.values()))
+        slopes, intercept, g, *shapes = (np.hstack(each)[0] for each in zip(*parts, strict=True))
+        if exact := problem.exact_mean(chosen, g):
+            intercept += exact[0] - intercept.mean()
+            slopes += exact[1][columns] - slopes.mean(axis=0)
+        return cls(columns, slopes, intercept, dict(zip(draws.shapes, shapes, strict=True)))
+
+    def predictors(self, X: Floats, offset: Floats | None = None) -> Floats:
+        """The linear predictor, as (rows, draws)."""
+        eta = np.ascontiguousarray(X[:, self.columns] @ self.slopes.T)
+        eta += self.intercept
+        if offset is not None and offset.any():
+            eta += offset[:, None]
+        return eta
+
+    def blocks(self, X: Floats) -> list[slice]:
+        """Runs of rows short enough for their predictors to stay in the processor's cache."""
+        step = max(_BLOCK_CELLS // max(len(self.intercept), X.shape[1]), 32)
+        return [slice(start, start + step) for start in range(0, len(X), step)]
