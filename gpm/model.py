@@ -3,6 +3,7 @@
 import logging
 from collections.abc import Mapping, Sequence
 from copy import copy
+from dataclasses import replace
 from functools import cached_property
 from typing import TYPE_CHECKING, Any, Self
 
@@ -21,8 +22,7 @@ from gpm.priors.models import ModelPrior
 from gpm.priors.space import ModelSpace
 from gpm.priors.summary import PriorSummary, summarize
 from gpm.problem import Draws, Figures, Problem
-from gpm.results import layout
-from gpm.results.fingerprint import fingerprint, require_same_design
+from gpm.results import fingerprint, layout
 from gpm.results.median import median_gamma
 from gpm.results.objections import as_attributes
 from gpm.results.sets import as_variables, find_sets
@@ -166,7 +166,8 @@ class Model:
 
     @cached_property
     def prior_summary(self) -> PriorSummary:
-        return summarize(self.space)
+        rows = self.family.count_rows(self.design)
+        return summarize(self.space, replace(self.design.statistics, n=rows))
 
     def __repr__(self) -> str:
         design, space = self.design, self.space
@@ -276,6 +277,7 @@ class Model:
         cores: int | None = None,
         random_seed: Seed = None,
         progressbar: bool = True,
+        log_engine: bool = True,
         log_verdict: bool = True,
     ) -> xr.DataTree:
         """Enumerate if that takes seconds, and else sample.
@@ -283,6 +285,7 @@ class Model:
         Sampling goes on until every inclusion probability has a Monte Carlo error under
         `target_mcse`, or it has done `budget` times the work of a default `sample`. With
         `log_verdict`, what `diagnose` says is logged after sampling, and whenever it objects.
+        With `log_engine`, so is which engine runs.
         """
         from gpm.enumeration.engine import is_quick
 
@@ -295,11 +298,12 @@ class Model:
             "random_seed": np.random.default_rng(random_seed),
             "progressbar": progressbar,
         }
+        level = logging.INFO if log_engine else logging.DEBUG
         if is_quick(self.problem):
-            log.info("Enumerating the models, so the probabilities are exact.")
+            log.log(level, "Enumerating the models, so the probabilities are exact.")
             idata = self.enumerate(**shared)
         else:
-            log.info("Sampling the models, as there are too many to enumerate in seconds.")
+            log.log(level, "Sampling the models, as there are too many to enumerate in seconds.")
             idata = self._sample_to_target(target_mcse, budget, **shared)
         if log_verdict:
             diagnosis = diagnose(idata)
@@ -393,11 +397,7 @@ class Model:
         from gpm.results.regressions import Regressions
 
         validate.choice("estimator", estimator, ("average", "best", "median"))
-        require_same_design(self.design, idata)
-        if idata.attrs["prior"] != repr(self.prior):
-            raise ValueError(
-                f"this result is from another model: its prior is {idata.attrs['prior']}"
-            )
+        fingerprint.require_same_model(self.family, self.design, self.prior, idata)
         if estimator == "average":
             return Regressions.of_result(self.family, idata)
         if "offset" in idata["posterior"]:
@@ -410,9 +410,7 @@ class Model:
 
     def _as_fitted(self, idata: xr.DataTree) -> Self:
         """This model, with plain products for interactions if `idata` was fitted with those."""
-        layout.figures_of(idata)
-        if (family := idata.attrs.get("family", "gaussian")) != self.family.name:
-            raise ValueError(f"this result is from another model: build it with family={family!r}")
+        fingerprint.require_same_family(self.family, idata)
         if not self.design.centring or np.all(idata["posterior"].get(layout.CENTRED, 0)):
             return self
         plain = copy(self)
@@ -469,7 +467,7 @@ class Model:
             "model_prior": repr(self.model_prior),
             "rows": self.design.statistics.n,
             "dropped_rows": self.design.dropped_rows,
-            "fingerprint": fingerprint(self.design),
+            **fingerprint.attributes(self.family, self.design, self.prior),
         }
         objections = self.family.objections(judged or self.design, self.problem, draws, figures)
         attrs |= as_attributes(objections)

@@ -42,7 +42,7 @@ def prior_sensitivity(
     rng = np.random.default_rng(random_seed)
     tables, objections = {}, dict[str, list[str]]()
     for name, each in models.items():
-        idata = each.fit(random_seed=rng, log_verdict=False, **options)
+        idata = each.fit(random_seed=rng, log_engine=not tables, log_verdict=False, **options)
         tables[name] = inclusion(idata)
         if not (diagnosis := diagnose(idata)).ok:
             objections.setdefault(str(diagnosis), []).append(name)
@@ -55,13 +55,13 @@ def prior_sensitivity(
 
 def _usual(model: Model) -> dict[str, Alternative]:
     """A prior on models that says more than how many terms to expect is kept in every column."""
-    statistics, own = model.design.statistics, model.model_prior
+    sizes, own = model.family.largest_model(model.design), model.model_prior
     on_g = _named([model.prior, Robust(), HyperGN(), ZellnerSiow(), FixedG("n")])
-    paper = paper_priors(statistics.n, len(statistics.columns))
+    paper = paper_priors(sizes.n, sizes.p)
     by_term = isinstance(own, Bernoulli) and isinstance(own.q, tuple | dict)
     if by_term or not isinstance(own, Uniform | Bernoulli | BetaBinomial):
         return on_g | {_PAPER: paper[0]}
-    return on_g | {_PAPER: paper} | _named(_resized(own, model.problem.space.n_terms))
+    return on_g | {_PAPER: paper} | _named(_resized(own, model.space.n_terms))
 
 
 def _resized(prior: Uniform | Bernoulli | BetaBinomial, p: int) -> list[ModelPrior]:

@@ -62,8 +62,10 @@ def test_a_nested_prior_is_kept_in_every_column():
     assert (table.loc["d"] >= table.loc["a"]).all()
 
 
-def test_an_objection_is_given_once_and_names_its_priors(caplog):
+def test_the_engine_and_an_objection_are_given_once(caplog):
     model = gpm.Model("y ~ a + b", frame(), max_size=1)
-    with caplog.at_level("WARNING", "gpm"):
+    with caplog.at_level("INFO", "gpm"):
         gpm.prior_sensitivity(model, {"one": gpm.Robust(), "two": gpm.Robust()})
-    assert [line.partition(":")[0] for line in caplog.messages] == ["Under one; two"]
+    engine, objection = (line for line in caplog.messages if not line.startswith("Compiling"))
+    assert engine.startswith("Enumerating")
+    assert objection.startswith("Under one; two:")

@@ -7,6 +7,7 @@ import xarray as xr
 
 from gpm.basics.arrays import Floats
 from gpm.data.design import Design
+from gpm.families.base import Family
 from gpm.families.gaussian.direct import log_bayes_factor
 from gpm.priors import g as on_g_priors
 from gpm.priors.g import GPrior, Sizes
@@ -17,6 +18,14 @@ _T_SQUARED = (0.5, 10.0, 1e3, 1e6)
 """Strengths of evidence that between them weigh small, middling and large g."""
 _NUMBER = re.compile(r"(?<==)(?:np\.\w+\()?(-?\d[\d.]*(?:e[-+]?\d+)?)\)?")
 """A numeric argument in a printed prior, such as 10, 1e-05 or np.float64(10.0)."""
+
+
+def attributes(family: Family, design: Design, prior: GPrior) -> dict[str, float]:
+    """What a result keeps in order to be recognised."""
+    return {
+        "fingerprint": fingerprint(design),
+        "prior_fingerprint": _prior_fingerprint(prior, family.largest_model(design)),
+    }
 
 
 def fingerprint(design: Design) -> float:
@@ -34,34 +43,50 @@ def fingerprint(design: Design) -> float:
         statistics.response_on_forced[0],
     ]
     correlations = statistics.columns @ statistics.response
-    return _blend(np.r_[np.log(scales), np.arcsinh(offsets / scales), correlations])
+    return _blend(
+        np.r_[np.log(scales), np.arcsinh(offsets / scales), correlations, _beside(design)]
+    )
 
 
-def prior_fingerprint(design: Design, prior: GPrior) -> float:
+def _beside(design: Design) -> list[float]:
+    """Features of the trials, events and groups, which the statistics do not hold."""
+    if (rows := design.rows) is None:
+        return []
+    present = [values for values in (rows.trials, rows.event, rows.groups) if values is not None]
+    return [np.arcsinh(np.sum(values * by)) for values in present for by in (1, np.abs(rows.y))]
+
+
+def _prior_fingerprint(prior: GPrior, largest: Sizes) -> float:
     """A number that depends on what a prior on g does, and not on how it was written.
 
     It is a fixed, irregular sum of the log Bayes factors of a few imagined fits.
     """
-    statistics = design.statistics
-    n, p = statistics.n, len(statistics.columns)
-    zs = statistics.freedom / (statistics.freedom + np.array(_T_SQUARED)[:, None])
-    ks = range(1, min(2, p, statistics.freedom - 1) + 1)
-    logs = [log_bayes_factor(prior, z, Sizes(n, k, p, statistics.k0)) for k in ks for z in zs]
+    zs = largest.freedom / (largest.freedom + np.array(_T_SQUARED)[:, None])
+    sizes = [largest._replace(k=k) for k in (1, 2) if k <= largest.k]
+    logs = [log_bayes_factor(prior, z, each) for each in sizes for z in zs]
     return _blend(np.ravel(logs))
 
 
-def require_same_model(design: Design, prior: GPrior, idata: xr.DataTree) -> None:
-    """Refuse a result from another design or another prior on g.
+def require_same_model(family: Family, design: Design, prior: GPrior, idata: xr.DataTree) -> None:
+    """Refuse a result from another family, design or prior on g.
 
     The prior on models may differ: all that it decided is in the result's draws and figures.
     """
+    require_same_family(family, idata)
     require_same_design(design, idata)
     if "prior_fingerprint" in idata.attrs:
-        same = abs(idata.attrs["prior_fingerprint"] - prior_fingerprint(design, prior)) < _ROUNDING
+        own = _prior_fingerprint(prior, family.largest_model(design))
+        same = abs(idata.attrs["prior_fingerprint"] - own) < _ROUNDING
     else:  # Format 1 has only the printed prior.
         same = _plain_numbers(idata.attrs["prior"]) == _plain_numbers(repr(prior))
     if not same:
         raise ValueError(f"this result is from another model: {_other_prior(idata, prior)}")
+
+
+def require_same_family(family: Family, idata: xr.DataTree) -> None:
+    figures_of(idata)
+    if (name := idata.attrs.get("family", "gaussian")) != family.name:
+        raise ValueError(f"this result is from another model: build it with family={name!r}")
 
 
 def require_same_design(design: Design, idata: xr.DataTree) -> None:

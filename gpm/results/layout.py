@@ -104,6 +104,7 @@ def _design_group(terms: Terms, prior: "PriorSummary") -> xr.Dataset:
             "forced": ("term", terms.forced.astype(np.int8)),
             "term_of_column": ("coefficient", terms.term_of_column),
             "prior_inclusion": ("term", with_forced(prior.inclusion, terms.forced, 1)),
+            "removable": ("term", with_forced(prior.removable.astype(np.int8), terms.forced, 0)),
             "prior_size_probability": ("size", prior.size_probability),
         },
         coords={**_labels(terms), "size": np.arange(len(prior.size_probability))},
