@@ -40,7 +40,8 @@ def prior_sensitivity(
     named = _usual(model) if priors is None else _named(priors)
     models = {name: _with(model, alternative) for name, alternative in named.items()}
     rng = np.random.default_rng(random_seed)
-    tables, objections = {}, dict[str, list[str]]()
+    tables: dict[str, pd.DataFrame] = {}
+    objections: dict[str, list[str]] = {}
     for name, each in models.items():
         idata = each.fit(random_seed=rng, log_engine=not tables, log_verdict=False, **options)
         tables[name] = inclusion(idata)

@@ -185,7 +185,9 @@ def _terms(idata: "xr.DataTree") -> "pd.DataFrame":
 def _show_result(model: "Model", idata: "xr.DataTree", top: int) -> None:
     table = _terms(idata).sort_values("probability", ascending=False, kind="stable")
     shown, rest = table.iloc[:top].reset_index(), table["probability"].iloc[top:]
-    shown = shown.drop(columns=["log_bayes_factor", *["mcse"] * (not table["mcse"].any())])
+    shown = shown.drop(
+        columns=["log_bayes_factor", "is_bound", *["mcse"] * (not table["mcse"].any())]
+    )
     show(f"{model}\n{'Engine:':<17}{idata.attrs['engine']}\n")
     show_table(shown, fixed=("probability", "mcse", "prior"))
     if len(rest):

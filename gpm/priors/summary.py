@@ -54,7 +54,7 @@ def summarize(space: ModelSpace, obstacles: Obstacles | None = None) -> PriorSum
     if obstacles is None:
         return summary
     always_fit = most_terms(np.sort(obstacles.widths)[::-1], obstacles.freedom)
-    crowded = summary.size_probability[always_fit + 1 :].sum() > _NEGLIGIBLE_MASS
+    crowded = float(summary.size_probability[always_fit + 1 :].sum()) > _NEGLIGIBLE_MASS
     if not crowded and not obstacles.dependent:
         return summary
     try:
