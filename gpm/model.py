@@ -2,9 +2,6 @@
 
 import logging
 from collections.abc import Mapping, Sequence
-from copy import copy
-from dataclasses import replace
-from functools import cached_property
 from typing import TYPE_CHECKING, Any, Self
 
 import numpy as np
@@ -13,30 +10,21 @@ import xarray as xr
 from gpm.basics import validate
 from gpm.basics.arrays import Seed
 from gpm.basics.messages import log
-from gpm.data.design import Design
 from gpm.families import names as families
 from gpm.families.base import Family
-from gpm.priors.defaults import default_model_prior, default_prior
-from gpm.priors.g import GPrior, MixturePrior, PointPrior
+from gpm.priors.g import GPrior
 from gpm.priors.models import ModelPrior
-from gpm.priors.space import ModelSpace
-from gpm.priors.summary import PriorSummary, summarize
-from gpm.problem import Draws, Figures, Problem
-from gpm.results import fingerprint, layout
-from gpm.results.median import median_gamma
-from gpm.results.objections import as_attributes
-from gpm.results.sets import as_variables, find_sets
+from gpm.results import layout
+from gpm.results.assembly import exact_result, sampled_result
 from gpm.results.verdict import diagnose
+from gpm.specification import Specification
 
 if TYPE_CHECKING:
     import pandas as pd
     import pymc as pm
 
-    from gpm.results.regressions import Regressions
-    from gpm.sampling.output import Output
 
-
-class Model:
+class Model(Specification):
     """A regression whose terms are uncertain.
 
     `data` is a pandas, Polars or Dask data frame. The `family` follows from the response's form
@@ -74,7 +62,7 @@ class Model:
             drop_missing=drop_missing,
             normal=families.has_normal_errors(family),
         )
-        self._set_up(design, family, prior, model_prior, max_size, heredity)
+        super().__init__(design, family, prior, model_prior, max_size, heredity)
 
     @classmethod
     def from_arrays(
@@ -113,86 +101,20 @@ class Model:
             event=event,
             normal=families.has_normal_errors(family),
         )
-        return cls.__new__(cls)._set_up(design, family, prior, model_prior, max_size, "strong")
+        return cls._of(design, family, prior, model_prior, max_size, "strong")
+
+    @classmethod
+    def _of(cls, *specification: Any) -> Self:
+        model = cls.__new__(cls)
+        Specification.__init__(model, *specification)
+        return model
 
     def with_priors(
         self, prior: GPrior | None = None, model_prior: ModelPrior | None = None
     ) -> Self:
         """The same data and limits, with either prior replaced."""
         priors = prior or self.prior, model_prior or self.model_prior
-        return self.__new__(type(self))._set_up(
-            self.design, self.family, *priors, self.max_size, self.heredity
-        )
-
-    def _set_up(
-        self,
-        design: Design,
-        family: Family | None,
-        prior: GPrior | None,
-        model_prior: ModelPrior | None,
-        max_size: int | None,
-        heredity: str,
-    ) -> Self:
-        self.family = families.family_for(design, family)
-        design = self.family.checked(design)
-        statistics, terms = design.statistics, design.terms
-        sizes = self.family.largest_model(design)
-        if not terms.candidates:
-            raise ValueError("there is nothing to select: the model has no term that is not forced")
-        self.design, self.max_size, self.heredity = design, max_size, heredity
-        self.prior = default_prior() if prior is None else prior
-        usual = default_model_prior(len(terms.candidates), sizes.freedom)
-        self.model_prior = usual if model_prior is None else model_prior
-        if not isinstance(self.prior, MixturePrior | PointPrior):
-            raise ValueError(f"prior must be a prior on g, such as gpm.Robust(); got {prior!r}")
-        if not isinstance(self.model_prior, ModelPrior):
-            raise ValueError(
-                f"model_prior must be a prior on models, such as gpm.Uniform(); got {model_prior!r}"
-            )
-        limit = int(np.searchsorted(np.cumsum(np.sort(statistics.widths)), sizes.k, "right"))
-        if max_size is not None:
-            limit = min(limit, validate.count("max_size", max_size))
-        parents = terms.candidate_parents(heredity)
-        self.space = ModelSpace.build(
-            self.model_prior, terms.candidates, parents, heredity == "weak", limit
-        )
-        if isinstance(self.prior, MixturePrior):
-            self.prior.support(sizes)
-        return self
-
-    @cached_property
-    def problem(self) -> Problem:
-        return self.family.problem(self.design, self.prior, self.space)
-
-    @cached_property
-    def prior_summary(self) -> PriorSummary:
-        rows = self.family.count_rows(self.design)
-        return summarize(self.space, replace(self.design.statistics, n=rows))
-
-    def __repr__(self) -> str:
-        design, space = self.design, self.space
-        forced = [
-            name for name, on in zip(design.terms.names, design.terms.forced, strict=True) if on
-        ]
-        dropped = f" ({design.dropped_rows:,} dropped for missing values)" * bool(
-            design.dropped_rows
-        )
-        lines = {
-            "Response": design.response,
-            "Family": self.family.describe(design),
-            "Rows": f"{design.statistics.n:,}{dropped}",
-            "Candidate terms": f"{space.n_terms:,} ({len(design.statistics.columns):,} columns)",
-            "Always in": ", ".join(["intercept", *forced]),
-            "Prior on g": repr(self.prior),
-            "Prior on models": self.prior_summary.describe(self.model_prior),
-        }
-        if design.offset_name:
-            lines["Offset"] = design.offset_name
-        if space.max_size < space.n_terms:
-            lines["Largest model"] = f"{space.max_size:,} terms"
-        if any(design.terms.parents):
-            lines["Heredity"] = self.heredity
-        return "\n".join(f"{label + ':':<17}{text}" for label, text in lines.items())
+        return self._of(self.design, self.family, *priors, self.max_size, self.heredity)
 
     def enumerate(
         self,
@@ -225,14 +147,8 @@ class Model:
             rng=rng,
             progressbar=progressbar,
         )
-        log_evidence = found.log_total - self.prior_summary.log_total
-        extras = {
-            "log_evidence": log_evidence + self.problem.log_null_marginal,
-            "error_bound": found.error_bound,
-            "models_scored": float(found.models_scored),
-        }
         parameters = self.problem.draw_parameters(found.gamma.reshape(chains, draws, -1), rng)
-        return self._result(parameters, found.figures, "exact", xr.Dataset(extras))
+        return exact_result(self, found, parameters)
 
     def sample(
         self,
@@ -326,7 +242,7 @@ class Model:
         trace = Trace(raw, var_name, self.design, self.problem)
         parameters = trace.draw_parameters(np.random.default_rng(random_seed))
         plain = not (trace.has_offset or trace.has_own_prior)
-        idata = self._sampled_result(trace.output, parameters, plain, trace.shifted_design())
+        idata = sampled_result(self, trace.output, parameters, plain, trace.shifted_design())
         return trace.carry_over(idata)
 
     def predict(
@@ -348,9 +264,10 @@ class Model:
         default for a probability. A model from arrays takes the new rows' `offset` and `trials`.
         """
         from gpm.results.prediction import predict
+        from gpm.results.regressions import as_fitted, regressions_of
 
-        fitted = self._as_fitted(idata)
-        regressions = fitted._regressions(idata, estimator)
+        fitted = as_fitted(self, idata)
+        regressions = regressions_of(fitted, idata, estimator)
         new = fitted.design.new_rows(new_data, offset=offset, trials=trials)
         options: dict[str, Any] = {"prob": prob, "interval": interval, "weights": weights}
         return predict(self.family, regressions, new, new_data, **options)
@@ -358,8 +275,9 @@ class Model:
     def add_predictive(self, idata: xr.DataTree, random_seed: Seed = None) -> xr.DataTree:
         """Add the posterior predictive and the pointwise log likelihood to `idata`; return it."""
         from gpm.results.predictive import add_predictive
+        from gpm.results.regressions import as_fitted
 
-        design, rng = self._as_fitted(idata).design, np.random.default_rng(random_seed)
+        design, rng = as_fitted(self, idata).design, np.random.default_rng(random_seed)
         return add_predictive(self.family, design, idata, rng)
 
     def sample_prior_predictive(
@@ -393,31 +311,6 @@ class Model:
 
         return companion(self.family, self.design)
 
-    def _regressions(self, idata: xr.DataTree, estimator: str) -> "Regressions":
-        from gpm.results.regressions import Regressions
-
-        validate.choice("estimator", estimator, ("average", "best", "median"))
-        fingerprint.require_same_model(self.family, self.design, self.prior, idata)
-        if estimator == "average":
-            return Regressions.of_result(self.family, idata)
-        if "offset" in idata["posterior"]:
-            raise ValueError(
-                f"a result with an offset predicts by 'average' only; got {estimator!r}"
-            )
-        figures = layout.figures_of(idata)
-        gamma = figures["top_gamma"][0] if estimator == "best" else figures["median_gamma"]
-        return Regressions.of_model(self.problem, gamma.values.astype(np.int8))
-
-    def _as_fitted(self, idata: xr.DataTree) -> Self:
-        """This model, with plain products for interactions if `idata` was fitted with those."""
-        fingerprint.require_same_family(self.family, idata)
-        if not self.design.centring or np.all(idata["posterior"].get(layout.CENTRED, 0)):
-            return self
-        plain = copy(self)
-        plain.design = self.design.uncentred()
-        vars(plain).pop("problem", None)
-        return plain
-
     def _sample_to_target(
         self, target: float, budget: int, *, draws: int | None, random_seed: Seed, **options: Any
     ) -> xr.DataTree:
@@ -430,59 +323,6 @@ class Model:
         )
         parameters = self.problem.draw_parameters(output.gamma, rng)
         output.check_scores(self.problem, parameters)
-        idata = self._sampled_result(output, parameters, plain=True)
+        idata = sampled_result(self, output, parameters, plain=True)
         idata.attrs.update(attrs)
         return idata
-
-    def _sampled_result(
-        self, output: "Output", draws: Draws, plain: bool, shifted: Design | None = None
-    ) -> xr.DataTree:
-        """Unless `plain`, the user's own prior or offset has a part in the models' scores."""
-        from gpm.sampling.estimates import estimate
-
-        scores = draws.log_weight + draws.log_bayes_factor if plain else None
-        figures, batches = estimate(output, scores, self.problem.space.max_size)
-        batches = layout.with_forced(batches.astype(np.float32), self.design.terms.forced, 1)
-        extras = {
-            "batch_inclusion": (("chain", "batch", "term"), batches),
-            "shortfall": np.nan if output.shortfall is None else output.shortfall.mean(),
-        }
-        return self._result(draws, figures, "sampled", xr.Dataset(extras), shifted)
-
-    def _result(
-        self,
-        draws: Draws,
-        figures: Figures,
-        group: str,
-        extras: xr.Dataset,
-        judged: Design | None = None,
-    ) -> xr.DataTree:
-        """`judged` is the design to check, where a PyMC model has shifted the response."""
-        attrs: dict[str, str | int | float] = {
-            "engine": "enumeration" if group == "exact" else "sampling",
-            "model": repr(self),
-            "response": self.design.response,
-            "family": self.family.name,
-            "prior": repr(self.prior),
-            "model_prior": repr(self.model_prior),
-            "rows": self.design.statistics.n,
-            "dropped_rows": self.design.dropped_rows,
-            **fingerprint.attributes(self.family, self.design, self.prior),
-        }
-        objections = self.family.objections(judged or self.design, self.problem, draws, figures)
-        attrs |= as_attributes(objections)
-        sets = find_sets(draws.gamma, figures.inclusion, self.design.statistics)
-        extras = extras.assign(as_variables(sets, self.design.terms.forced))
-        median = median_gamma(self.problem, figures.inclusion, figures.top_gamma, sets)
-        return layout.assemble(
-            self.family,
-            self.design,
-            self.prior_summary,
-            self.problem.log_null_marginal,
-            draws,
-            figures,
-            median,
-            group,
-            extras,
-            attrs,
-        )

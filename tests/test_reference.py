@@ -135,6 +135,6 @@ def test_large_spaces_and_unknown_terms_are_refused():
 
 
 def test_the_reference_loads_none_of_the_code_that_it_checks():
-    checked = {"numba", "gpm.model", "gpm.scoring", "gpm.kernels", "gpm.priors.quadrature"}
+    checked = {"numba", "gpm.model", "gpm.families", "gpm.compiled", "gpm.priors.quadrature"}
     code = f"import sys, gpm.reference; assert not {checked} & set(sys.modules)"
     subprocess.run([sys.executable, "-c", code], check=True)

@@ -1,6 +1,6 @@
 """The two pieces that put variable selection into a PyMC model."""
 
-from typing import Any, Protocol
+from typing import Any
 
 import numpy as np
 import pymc as pm
@@ -10,27 +10,11 @@ import gpm.backend.step  # noqa: F401  (registers the step, so that pm.sample fi
 from gpm.backend.indicators import IndicatorDistribution, structure_of
 from gpm.backend.marginal import MarginalOp
 from gpm.backend.names import Names
-from gpm.data.design import Design
-from gpm.families.base import Family
 from gpm.families.gaussian.offsets import Offsets
-from gpm.priors.summary import PriorSummary
-from gpm.problem import Problem
+from gpm.specification import Specification
 
 
-class _Selection(Protocol):
-    """What the blocks read of a `gpm.Model`."""
-
-    design: Design
-    family: Family
-
-    @property
-    def problem(self) -> Problem: ...
-
-    @property
-    def prior_summary(self) -> PriorSummary: ...
-
-
-def Indicators(name: str, model: _Selection, probability: Any = None) -> Any:
+def Indicators(name: str, model: Specification, probability: Any = None) -> Any:
     """A vector of 0 and 1 over the candidate terms of a `gpm.Model`, under its prior on models.
 
     `probability`, one or one for each term, replaces that prior by independent inclusions, and may
@@ -51,7 +35,7 @@ def Indicators(name: str, model: _Selection, probability: Any = None) -> Any:
     return IndicatorDistribution(name, log_in, log_out, log_sizes, *structure_of(space), dims=dim)
 
 
-def LogMarginal(name: str, model: _Selection, gamma: Any, offset: Any = None) -> Any:
+def LogMarginal(name: str, model: Specification, gamma: Any, offset: Any = None) -> Any:
     """A Potential holding log p(y − offset | gamma), with β, σ and g integrated out.
 
     `offset` has a value for each row, and may depend on other random variables.
@@ -85,7 +69,7 @@ def _recorded(offset: Any, gamma: Any) -> Any:
         return pm.Deterministic(names.offset, offset)
 
 
-def selection_model(model: _Selection) -> pm.Model:
+def selection_model(model: Specification) -> pm.Model:
     with pm.Model(model=None) as built:
         LogMarginal("log_marginal", model, Indicators("gamma", model))
     return built

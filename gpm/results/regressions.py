@@ -1,5 +1,6 @@
 """A result's draws as regression lines, ready to be applied to rows."""
 
+from copy import copy
 from dataclasses import dataclass
 from typing import Any
 
@@ -7,9 +8,12 @@ import numpy as np
 import xarray as xr
 from scipy.sparse import csr_array
 
+from gpm.basics import validate
 from gpm.basics.arrays import Floats, Indicators
 from gpm.families.base import Family, Shapes
 from gpm.problem import Problem
+from gpm.results import fingerprint, layout
+from gpm.specification import Specification
 
 _BLOCK_CELLS = 250_000
 _SINGLE_MODEL_DRAWS = 4_000
@@ -72,3 +76,27 @@ class Regressions:
         """Runs of rows short enough for their predictors to stay in the processor's cache."""
         step = max(_BLOCK_CELLS // max(len(self.intercept), X.shape[1]), 32)
         return [slice(start, start + step) for start in range(0, len(X), step)]
+
+
+def as_fitted(model: Specification, idata: xr.DataTree) -> Specification:
+    """The model, with plain products for interactions if `idata` was fitted with those."""
+    fingerprint.require_same_family(model.family, idata)
+    if not model.design.centring or np.all(idata["posterior"].get(layout.CENTRED, 0)):
+        return model
+    plain = copy(model)
+    plain.design = model.design.uncentred()
+    vars(plain).pop("problem", None)
+    return plain
+
+
+def regressions_of(model: Specification, idata: xr.DataTree, estimator: str) -> Regressions:
+    """The draws of all models, or of the "best" or the "median" one. `model` is `as_fitted`."""
+    validate.choice("estimator", estimator, ("average", "best", "median"))
+    fingerprint.require_same_model(model.family, model.design, model.prior, idata)
+    if estimator == "average":
+        return Regressions.of_result(model.family, idata)
+    if "offset" in idata["posterior"]:
+        raise ValueError(f"a result with an offset predicts by 'average' only; got {estimator!r}")
+    figures = layout.figures_of(idata)
+    gamma = figures["top_gamma"][0] if estimator == "best" else figures["median_gamma"]
+    return Regressions.of_model(model.problem, gamma.values.astype(np.int8))

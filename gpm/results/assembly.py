@@ -1,0 +1,83 @@
+"""From what an engine found to a finished result."""
+
+from typing import TYPE_CHECKING
+
+import numpy as np
+import xarray as xr
+
+from gpm.data.design import Design
+from gpm.problem import Draws, Figures
+from gpm.results import fingerprint, layout
+from gpm.results.median import median_gamma
+from gpm.results.objections import as_attributes
+from gpm.results.sets import as_variables, find_sets
+from gpm.specification import Specification
+
+if TYPE_CHECKING:
+    from gpm.enumeration.tally import Enumeration
+    from gpm.sampling.output import Output
+
+
+def exact_result(model: Specification, found: "Enumeration", draws: Draws) -> xr.DataTree:
+    log_evidence = found.log_total - model.prior_summary.log_total
+    extras = {
+        "log_evidence": log_evidence + model.problem.log_null_marginal,
+        "error_bound": found.error_bound,
+        "models_scored": float(found.models_scored),
+    }
+    return _result(model, draws, found.figures, "exact", xr.Dataset(extras))
+
+
+def sampled_result(
+    model: Specification, output: "Output", draws: Draws, plain: bool, shifted: Design | None = None
+) -> xr.DataTree:
+    """Unless `plain`, the user's own prior or offset has a part in the models' scores."""
+    from gpm.sampling.estimates import estimate
+
+    scores = draws.log_weight + draws.log_bayes_factor if plain else None
+    figures, batches = estimate(output, scores, model.problem.space.max_size)
+    batches = layout.with_forced(batches.astype(np.float32), model.design.terms.forced, 1)
+    extras = {
+        "batch_inclusion": (("chain", "batch", "term"), batches),
+        "shortfall": np.nan if output.shortfall is None else output.shortfall.mean(),
+    }
+    return _result(model, draws, figures, "sampled", xr.Dataset(extras), shifted)
+
+
+def _result(
+    model: Specification,
+    draws: Draws,
+    figures: Figures,
+    group: str,
+    extras: xr.Dataset,
+    judged: Design | None = None,
+) -> xr.DataTree:
+    """`judged` is the design to check, where a PyMC model has shifted the response."""
+    attrs: dict[str, str | int | float] = {
+        "engine": "enumeration" if group == "exact" else "sampling",
+        "model": repr(model),
+        "response": model.design.response,
+        "family": model.family.name,
+        "prior": repr(model.prior),
+        "model_prior": repr(model.model_prior),
+        "rows": model.design.statistics.n,
+        "dropped_rows": model.design.dropped_rows,
+        **fingerprint.attributes(model.family, model.design, model.prior),
+    }
+    objections = model.family.objections(judged or model.design, model.problem, draws, figures)
+    attrs |= as_attributes(objections)
+    sets = find_sets(draws.gamma, figures.inclusion, model.design.statistics)
+    extras = extras.assign(as_variables(sets, model.design.terms.forced))
+    median = median_gamma(model.problem, figures.inclusion, figures.top_gamma, sets)
+    return layout.assemble(
+        model.family,
+        model.design,
+        model.prior_summary,
+        model.problem.log_null_marginal,
+        draws,
+        figures,
+        median,
+        group,
+        extras,
+        attrs,
+    )

@@ -1,0 +1,90 @@
+"""All that defines an analysis: the data, the family, the priors and the limits."""
+
+from dataclasses import replace
+from functools import cached_property
+
+import numpy as np
+
+from gpm.basics import validate
+from gpm.data.design import Design
+from gpm.families.base import Family
+from gpm.families.names import family_for
+from gpm.priors.defaults import default_model_prior, default_prior
+from gpm.priors.g import GPrior, MixturePrior, PointPrior
+from gpm.priors.models import ModelPrior
+from gpm.priors.space import ModelSpace
+from gpm.priors.summary import PriorSummary, summarize
+from gpm.problem import Problem
+
+
+class Specification:
+    """What the layers below `gpm.Model` know of it. A family or a prior of None is the default."""
+
+    def __init__(
+        self,
+        design: Design,
+        family: Family | None,
+        prior: GPrior | None,
+        model_prior: ModelPrior | None,
+        max_size: int | None,
+        heredity: str,
+    ) -> None:
+        self.family = family_for(design, family)
+        design = self.family.checked(design)
+        statistics, terms = design.statistics, design.terms
+        sizes = self.family.largest_model(design)
+        if not terms.candidates:
+            raise ValueError("there is nothing to select: the model has no term that is not forced")
+        self.design, self.max_size, self.heredity = design, max_size, heredity
+        self.prior = default_prior() if prior is None else prior
+        usual = default_model_prior(len(terms.candidates), sizes.freedom)
+        self.model_prior = usual if model_prior is None else model_prior
+        if not isinstance(self.prior, MixturePrior | PointPrior):
+            raise ValueError(f"prior must be a prior on g, such as gpm.Robust(); got {prior!r}")
+        if not isinstance(self.model_prior, ModelPrior):
+            raise ValueError(
+                f"model_prior must be a prior on models, such as gpm.Uniform(); got {model_prior!r}"
+            )
+        limit = int(np.searchsorted(np.cumsum(np.sort(statistics.widths)), sizes.k, "right"))
+        if max_size is not None:
+            limit = min(limit, validate.count("max_size", max_size))
+        parents = terms.candidate_parents(heredity)
+        self.space = ModelSpace.build(
+            self.model_prior, terms.candidates, parents, heredity == "weak", limit
+        )
+        if isinstance(self.prior, MixturePrior):
+            self.prior.support(sizes)
+
+    @cached_property
+    def problem(self) -> Problem:
+        return self.family.problem(self.design, self.prior, self.space)
+
+    @cached_property
+    def prior_summary(self) -> PriorSummary:
+        rows = self.family.count_rows(self.design)
+        return summarize(self.space, replace(self.design.statistics, n=rows))
+
+    def __repr__(self) -> str:
+        design, space = self.design, self.space
+        forced = [
+            name for name, on in zip(design.terms.names, design.terms.forced, strict=True) if on
+        ]
+        rows = f"{design.statistics.n:,}"
+        if design.dropped_rows:
+            rows += f" ({design.dropped_rows:,} dropped for missing values)"
+        lines = {
+            "Response": design.response,
+            "Family": self.family.describe(design),
+            "Rows": rows,
+            "Candidate terms": f"{space.n_terms:,} ({len(design.statistics.columns):,} columns)",
+            "Always in": ", ".join(["intercept", *forced]),
+            "Prior on g": repr(self.prior),
+            "Prior on models": self.prior_summary.describe(self.model_prior),
+        }
+        if design.offset_name:
+            lines["Offset"] = design.offset_name
+        if space.max_size < space.n_terms:
+            lines["Largest model"] = f"{space.max_size:,} terms"
+        if any(design.terms.parents):
+            lines["Heredity"] = self.heredity
+        return "\n".join(f"{label + ':':<17}{text}" for label, text in lines.items())
