@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING
 import numpy as np
 import pandas as pd
 
-from gpm.by_tests.full import Fit, FullModel
+from gpm.by_tests.full import FullModel, LeastSquares
 from gpm.by_tests.submodel import Submodel
 from gpm.data.design import Design
 
@@ -25,11 +25,13 @@ _ROWS_AROUND = 8
 @dataclass(frozen=True, eq=False, repr=False)
 class Choice:
     model: Submodel
-    fit: Fit
+    fit: LeastSquares
     table: pd.DataFrame
     """For each complexity, the admissible submodel of largest p-value or, if none is, of all."""
     criteria: dict[str, Submodel]
     """What "bic", "hqic" and "aic" choose from the same family."""
+    unproven_criteria: tuple[str, ...]
+    """Those of them for which a long search gave only the best that it found."""
     calibration: str
     full: FullModel
     design: Design | None
@@ -68,13 +70,14 @@ class Choice:
 
     def _heading(self) -> str:
         full, levels = self.full, self.table["level"][self.table["parameters"] < self.full.k]
-        dropped = f" ({full.dropped_rows:,} dropped for missing values)" * bool(full.dropped_rows)
+        dropped = f" ({full.dropped_rows:,} dropped for missing values)"
         span = " to ".join(f"{level:g}" for level in np.unique([levels.min(), levels.max()]))
         lines = {
             "Response": full.response_name,
-            "Rows": f"{full.n:,}{dropped}",
-            "Tests": f"{self.calibration} calibration" + f", level {span}" * (not levels.empty),
-            "Chosen": self.model,
+            "Rows": f"{full.n:,}" + (dropped if full.dropped_rows else ""),
+            "Tests": f"{self.calibration} calibration"
+            + ("" if levels.empty else f", level {span}"),
+            "Chosen": _in_full(self.model),
             "Parameters": f"{self.model.parameters:,} of {full.k:,}",
         }
         return "\n".join(_labelled(label, text) for label, text in lines.items())
@@ -88,17 +91,19 @@ class Choice:
         for row in rows.itertuples():
             verdict = "admissible" if row.admissible else "rejected"
             threshold = f"{row.threshold:.2f}" if row.model.dropped else "-"
-            lines.append(
+            figures = (
                 f"{row.Index:>10} {row.statistic:>10.2f} {threshold:>10} "
                 f"{_p_value(row.log_p_value):>9}  "
                 f"{'CHOSEN' if row.Index == self.model.complexity else verdict:<10}  "
-                + "* " * (not row.proven_best)
-                + textwrap.shorten(str(row.model), _WIDTH - 56, placeholder=" ...")
             )
+            star = "" if row.proven_best else "* "
+            lines.append(_wrapped(figures, star + self._briefly(row.model, _WIDTH - len(figures))))
         if len(rows) < len(self.table):
             lines.append(f"({len(self.table) - len(rows):,} more complexities are not shown)")
         if not rows["proven_best"].all():
-            lines.append("* The best found. A better one may exist, but it could not be chosen.")
+            lines.append(
+                "* The best found. A better one may exist, but the rule would not choose it."
+            )
         return "\n".join(lines)
 
     def _least_squares(self) -> str:
@@ -114,27 +119,48 @@ class Choice:
         return f"{heading}\n{body}\nThe standard errors take no account of the selection."
 
     def _others(self) -> str:
-        def told(model: Submodel) -> str:
-            return (
-                "the same model"
-                if model == self.model
-                else f"{model.parameters:,} parameters: {model}"
-            )
+        lines = []
+        for name, model in self.criteria.items():
+            text = f"{model.parameters:,} parameters: {self._briefly(model, _WIDTH)}"
+            text = "the same model" if model == self.model else text
+            proof = " (the best found, not proven)" if name in self.unproven_criteria else ""
+            lines.append(_labelled(name.upper(), text + proof))
+        return "\n".join(lines)
 
-        return "\n".join(
-            _labelled(name.upper(), told(model), lines=3) for name, model in self.criteria.items()
-        )
+    def _briefly(self, model: Submodel, room: int) -> str:
+        """A submodel that is too long for the room is told by how it differs from the chosen."""
+        if len(str(model)) <= room or model.name is not None:
+            return str(model)
+        if model == self.model:
+            return "as above"
+        if model.blocks is not None:
+            return _in_full(model, 4 * room)
+        own, chosen = _parts(model), _parts(self.model)
+        added = [f"+ {part}" for part in own if part not in chosen]
+        removed = [f"- {part}" for part in chosen if part not in own]
+        return min(str(model), " ".join(["chosen", *added, *removed]), key=len)
 
 
-def _labelled(label: str, text: object, lines: int = 12) -> str:
+def _parts(model: Submodel) -> tuple[str, ...]:
+    return ("1", *model.terms) if model.intercept else model.terms
+
+
+def _in_full(model: Submodel, room: int = 10 * _WIDTH) -> str:
+    """Only a long partition is not spelled out."""
+    if model.blocks is None or len(str(model)) <= room:
+        return str(model)
+    sizes = [len(block) for block in model.blocks]
+    return f"{len(sizes):,} blocks of {min(sizes):,} to {max(sizes):,} levels"
+
+
+def _labelled(label: str, text: object) -> str:
+    return _wrapped(f"{label + ':':<12}", str(text))
+
+
+def _wrapped(start: str, text: str) -> str:
+    indent = " " * len(start)
     return textwrap.fill(
-        str(text),
-        _WIDTH,
-        initial_indent=f"{label + ':':<12}",
-        subsequent_indent=" " * 12,
-        break_on_hyphens=False,
-        max_lines=lines,
-        placeholder=" ...",
+        text, _WIDTH, initial_indent=start, subsequent_indent=indent, break_on_hyphens=False
     )
 
 

@@ -1,23 +1,40 @@
 """The subsets of some terms, on arrays: list them, score them, or find the best of each size."""
 
+import itertools
 from collections.abc import Callable
 from dataclasses import dataclass
+from typing import TYPE_CHECKING
 
 import numpy as np
 
 from gpm.basics.arrays import Flags, Floats, Ints
-from gpm.basics.messages import log
+from gpm.basics.messages import log, progress
 from gpm.data.limits import refuse_over
+from gpm.priors.space import parents_suffice
+
+if TYPE_CHECKING:
+    from gpm.by_tests.kernels.state import Search
 
 MOST_CELLS = 50_000_000
 """The limit on terms × columns² in a search. Each takes 16 bytes."""
 _BATCH_CELLS = 2**23
 _WORK_A_ROUND = 10_000_000
-"""Hundredths of a second, after which Python can act on an interrupt."""
+"""In matrix entries. After each round Python can act on an interrupt."""
+_ROUNDS_A_SECOND = 300
+"""Nominal: a search is cut short by this count of its work, and never by a clock."""
 _PATIENT_ROUNDS = 100
+"""For so long, the search is for the best of every size, whatever the ceilings."""
 
-type Ceilings = Callable[[Floats], Floats]
-"""From the least excess so far of each possible size, to the largest that is still of interest."""
+
+@dataclass(frozen=True)
+class Effort:
+    """How long a search may take, and what it may leave out."""
+
+    max_seconds: float = np.inf
+    progressbar: bool = False
+    ceilings: Callable[[Floats, float], Floats] | None = None
+    """From the least excess so far of each possible size, and the share of the time that is spent,
+    to the largest excess that is still of interest."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -43,8 +60,7 @@ class Lattice:
         """All that respect heredity, in lexical order, or None if there are more than `most`."""
         subsets = np.zeros((1, 0), dtype=bool)
         for parents in self.parents:
-            present = subsets[:, parents]
-            allowed = present.any(axis=1) if self.weak and parents else present.all(axis=1)
+            allowed = parents_suffice(subsets[:, parents], self.weak)
             rows, kept = np.nonzero(np.column_stack([np.ones_like(allowed), allowed]))
             if len(rows) > most:
                 return None
@@ -67,29 +83,45 @@ class Lattice:
             triangles[dropped] = np.linalg.qr(rest[dropped], mode="r")
         return triangles[beginning, 0, 0] ** 2
 
-    def best_of_each_size(self, ceilings: Ceilings | None = None) -> tuple[Flags, Floats, Flags]:
-        """For each number of columns: the best subset, its excess, and whether that is proven.
+    def best_of_each_size(self, effort: Effort) -> tuple[Flags, Floats, Floats]:
+        """For each number of columns: the best subset found, its excess, and the least possible.
 
-        A search that turns out long goes on for subsets under the `ceilings` only. Where there is
-        none, the best that it came across stays unproven.
+        The two differ where a long search went on only for subsets under the effort's ceilings.
         """
-        from gpm.by_tests.kernels.branch import search
-        from gpm.by_tests.kernels.tree import plant
+        from gpm.by_tests.kernels.state import at_root
 
         self._refuse_oversized()
-        tree = plant(self.triangle, self.response, self.widths, self.parents, self.weak)
-        depth, rounds, sizes = 0, 0, self.sizes()
-        while (depth := search(tree, depth, _WORK_A_ROUND)) >= 0:
-            rounds += 1
-            if ceilings is not None and rounds >= _PATIENT_ROUNDS:
-                best = tree.best_excess[sizes]
-                lowered = np.where(np.isfinite(best), ceilings(best), np.inf)
-                tree.ceilings[sizes] = np.minimum(tree.ceilings[sizes], lowered)
-            if rounds == 4 * _PATIENT_ROUNDS:
-                log.info("Many subsets fit about equally well, so this search may take long.")
-        found = np.isfinite(tree.best_excess)
-        subsets = tree.best_terms[found, None] >> np.arange(len(self.widths)) & 1
-        return subsets == 1, tree.best_excess[found], (tree.best_excess <= tree.ceilings)[found]
+        state = at_root(self.triangle, self.response, self.widths, self.parents, self.weak)
+        self._search(state, effort)
+        found = np.isfinite(state.best_excess)
+        subsets = state.best_terms[found, None] >> np.arange(len(self.widths)) & 1
+        return subsets == 1, state.best_excess[found], state.ceilings[found]
+
+    def _search(self, state: "Search", effort: Effort) -> None:
+        from gpm.by_tests.kernels.branch import search
+
+        depth, sizes, most = 0, self.sizes(), effort.max_seconds * _ROUNDS_A_SECOND
+        for _ in range(_PATIENT_ROUNDS):
+            if (depth := search(state, depth, _WORK_A_ROUND)) < 0:
+                return
+        log.info("Many subsets fit about equally well, so this search takes longer.")
+        with progress(
+            "Searching, at the longest", most, effort.progressbar and most < np.inf
+        ) as advance:
+            for rounds in itertools.count(1):
+                if rounds > most:
+                    raise ValueError(
+                        f"so many subsets of the {len(self.widths)} terms fit about equally well "
+                        f"that the search did not end in max_seconds={effort.max_seconds:g}. Raise "
+                        "that, leave out or force some terms, or use gpm.Model, which weighs them"
+                    )
+                if effort.ceilings is not None:
+                    best = state.best_excess[sizes]
+                    lower = np.where(best < np.inf, effort.ceilings(best, rounds / most), np.inf)
+                    state.ceilings[sizes] = np.minimum(state.ceilings[sizes], lower)
+                if (depth := search(state, depth, _WORK_A_ROUND)) < 0:
+                    return
+                advance(1)
 
     def _refuse_oversized(self) -> None:
         terms, columns = len(self.widths), len(self.response)

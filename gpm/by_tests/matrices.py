@@ -8,15 +8,15 @@ import pandas as pd
 
 from gpm.basics.arrays import Floats
 from gpm.basics.messages import listed
-from gpm.by_tests.family import Candidates, Family, Source, Space
 from gpm.by_tests.full import ROUNDING, FullModel, dependent, excess_of
+from gpm.by_tests.hypotheses import Candidates, Hypotheses, Regression, Space
 from gpm.by_tests.submodel import Submodel
 from gpm.data.terms import Terms
 
 FULL = "full"
 
 
-class Matrices(Family):
+class Matrices(Hypotheses):
     """Matrices by name, or in a list. The full model is added, as "full", if it is not there.
 
     A matrix has a row for the intercept and then one for each column of the design, and a column
@@ -33,10 +33,10 @@ class Matrices(Family):
     def __repr__(self) -> str:
         return f"Matrices({listed(self.matrices)})"
 
-    def space(self, source: Source) -> "MatrixSpace":
-        if len(source.always):
+    def space(self, regression: Regression) -> "MatrixSpace":
+        if len(regression.always):
             raise ValueError("`always` does not go with Matrices: each matrix says what it keeps")
-        design = source.design()
+        design = regression.design()
         full = FullModel.of_design(design)
         matrices = {name: _checked(name, given, full) for name, given in self.matrices.items()}
         if all(matrix.shape[1] < full.k for matrix in matrices.values()):

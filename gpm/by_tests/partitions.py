@@ -10,18 +10,18 @@ import numpy as np
 import pandas as pd
 
 from gpm.basics.arrays import Floats, Ints
-from gpm.by_tests.family import (
+from gpm.by_tests.full import FullModel, refuse_few_rows
+from gpm.by_tests.hypotheses import (
     MOST_LISTED,
     Candidates,
-    Family,
-    Source,
+    Hypotheses,
+    Regression,
     Space,
     not_in_memory,
     rows_of,
     too_many_to_list,
 )
-from gpm.by_tests.full import FullModel, refuse_few_rows
-from gpm.by_tests.lattice import Ceilings
+from gpm.by_tests.lattice import Effort
 from gpm.by_tests.submodel import Submodel
 from gpm.data import limits
 from gpm.data.columns import as_frame, refuse_repeated
@@ -31,21 +31,21 @@ from gpm.data.formula.syntax import parse, quoted
 
 
 @dataclass(frozen=True)
-class Partitions(Family):
+class Partitions(Hypotheses):
     """For a formula such as "y ~ group". Each distinct value of the column is a level."""
 
-    def space(self, source: Source) -> "PartitionSpace":
-        if source_of(source.data) is not None:
+    def space(self, regression: Regression) -> "PartitionSpace":
+        if source_of(regression.data) is not None:
             raise not_in_memory(self)
-        frame = as_frame(source.data)
-        response, name = _sides(source, frame)
+        frame = as_frame(regression.data)
+        response, name = _sides(regression, frame)
         codes, levels = pd.factorize(frame[name].mask(frame[name].isin([""])), sort=True)
         limits.refuse_over(limits.MOST_LEVELS, len(levels), f"levels of {name!r}")
         # As one numeric column the factor is checked like any other, without a column a level.
         frame, coded = frame.copy(deep=False), f"C({name})"
         frame[coded] = np.where(codes < 0, np.nan, codes)
         formula = f"{response} ~ {quoted(coded)}"
-        design = replace(source, formula=formula, data=frame).design()
+        design = replace(regression, formula=formula, data=frame).design()
         rows = rows_of(design, self)
         present, groups = np.unique(rows.X[:, 0].astype(np.int64), return_inverse=True)
         if len(present) < 2:
@@ -54,11 +54,11 @@ class Partitions(Family):
         return PartitionSpace(design, rows, groups, levels[present].tolist())
 
 
-def _sides(source: Source, frame: pd.DataFrame) -> tuple[str, str]:
+def _sides(regression: Regression, frame: pd.DataFrame) -> tuple[str, str]:
     """The response as it is written in a formula, and the factor's column."""
-    reserved = [source.weights] if isinstance(source.weights, str) else []
-    formula = parse(source.formula, frame.columns, reserved)
-    match formula.terms, list(source.always), formula.offsets, formula.group:
+    reserved = [regression.weights] if isinstance(regression.weights, str) else []
+    formula = parse(regression.formula, frame.columns, reserved)
+    match formula.terms, list(regression.always), formula.offsets, formula.group:
         case [[variable]], [], [], None if variable.code in (None, "C(_0)"):
             name = variable.inputs[0]
             refuse_repeated([column for column in frame.columns if column == name])
@@ -66,7 +66,7 @@ def _sides(source: Source, frame: pd.DataFrame) -> tuple[str, str]:
             return (quoted(formula.name) if bare else "{" + formula.name + "}"), name
     raise ValueError(
         "Partitions needs a formula with one column on its right, such as 'y ~ group', and no "
-        f"forced term, offset or random intercept; got {source.formula!r}"
+        f"forced term, offset or random intercept; got {regression.formula!r}"
     )
 
 
@@ -105,7 +105,7 @@ class PartitionSpace(Space):
             excess += np.einsum("ij,ij->i", weights, (self._means - means[:, None]) ** 2)
         return Candidates(keys, keys.max(axis=1) + 1, excess)
 
-    def contenders(self, ceilings: Ceilings | None = None) -> Candidates:
+    def contenders(self, effort: Effort) -> Candidates:
         order = np.argsort(self._means, kind="stable")
         runs, excess = _best_runs(self._means[order], self._weights[order])
         return Candidates(runs[:, np.argsort(order)], np.array(self.sizes()), excess)

@@ -35,6 +35,8 @@ def plot_choice(table: pd.DataFrame, chosen: Submodel, figure: Figure | None) ->
 def _draw_tests(axes: Axes, table: pd.DataFrame, chosen: Submodel, marker: str) -> None:
     statistic = table["statistic"]
     axes.plot(statistic, marker=marker, color="C0", label="best candidate")
-    axes.plot(table["threshold"], "--", marker="_" * bool(marker), color=MUTED, label="threshold")
+    axes.plot(
+        table["threshold"], "--", marker="_" if marker else "", color=MUTED, label="threshold"
+    )
     axes.plot(statistic.loc[[chosen.complexity]], "o", color="C1", markersize=9, label="chosen")
     axes.set_ylabel("statistic")

@@ -9,9 +9,9 @@ from scipy.special import comb
 from gpm.basics import validate
 from gpm.basics.arrays import Flags, Floats
 from gpm.basics.messages import listed
-from gpm.by_tests.family import Candidates, Family, Source, rows_of
 from gpm.by_tests.full import FullModel, refuse_dependent, refuse_few_rows
-from gpm.by_tests.lattice import Ceilings
+from gpm.by_tests.hypotheses import Candidates, Hypotheses, Regression, rows_of
+from gpm.by_tests.lattice import Effort
 from gpm.by_tests.submodel import Submodel
 from gpm.by_tests.subsets import SubsetSpace
 from gpm.data.design import Design, Rows
@@ -22,7 +22,7 @@ MOST_DEGREE = 15
 
 
 @dataclass(frozen=True)
-class Polynomials(Family):
+class Polynomials(Hypotheses):
     """Subsets of the raw powers x to x^degree, where x is the one term that is not forced."""
 
     degree: int
@@ -35,8 +35,8 @@ class Polynomials(Family):
                 f"to tell apart. The limit is {MOST_DEGREE}"
             )
 
-    def space(self, source: Source) -> "PolynomialSpace":
-        design = source.design()
+    def space(self, regression: Regression) -> "PolynomialSpace":
+        design = regression.design()
         terms = self._terms(design.terms)
         refuse_few_rows(design.statistics.n, 1 + len(terms.columns))
         full = _full_model(design, rows_of(design, self), terms)
@@ -62,7 +62,7 @@ class Polynomials(Family):
 
 
 class PolynomialSpace(SubsetSpace):
-    def contenders(self, ceilings: Ceilings | None = None) -> Candidates:
+    def contenders(self, effort: Effort) -> Candidates:
         # Branch and bound would invert the triangle, and lose the small differences between powers.
         return self.every()
 

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Hashable, Mapping
 from dataclasses import dataclass
-from typing import Any, NoReturn
+from typing import Any
 
 from gpm.basics import validate
 
@@ -32,19 +32,15 @@ class Submodel:
         return " + ".join(["1" if self.intercept else "0", *self.terms])
 
 
-class _NotBySize(BaseException):
-    """Not an Exception, so that the user's function does not catch it."""
+class _StandIn(Submodel):
+    """Stands for all submodels of one size, and notes whether more than the size was read."""
 
+    overread = False
 
-class _AnyOfItsSize(Submodel):
-    """Stands for all submodels of one size: a function that reads more of it is stopped."""
-
-    def __init__(self, **known: int | None) -> None:
-        for name, value in known.items():
-            object.__setattr__(self, name, value)
-
-    def __getattr__(self, name: str) -> NoReturn:
-        raise _NotBySize
+    def __getattribute__(self, name: str) -> Any:
+        if name in ("terms", "intercept", "degree", "blocks", "name"):
+            vars(self)["overread"] = True
+        return super().__getattribute__(name)
 
 
 type Complexity = str | Mapping[Any, int] | Callable[[Submodel], int]
@@ -89,13 +85,17 @@ class Grading:
 
     def by_size(self, sizes: list[int], k: int) -> dict[int, tuple[int, float]] | None:
         """The grades for each number of parameters, or None if they depend on more than that."""
-        try:
-            return {
-                size: self(_AnyOfItsSize(parameters=size, dropped=k - size, complexity=None))
-                for size in sizes
-            }
-        except _NotBySize:
-            return None
+        grades = {}
+        for size in sizes:
+            stand_in = _StandIn(size, k - size, terms=(), intercept=True)
+            try:
+                grades[size] = self(stand_in)
+            except Exception:
+                if not stand_in.overread:  # Otherwise it may have failed on the made-up fields.
+                    raise
+            if stand_in.overread:
+                return None
+        return grades
 
 
 def _look_up(table: Mapping[Any, int]) -> Callable[[Submodel], int]:
@@ -104,7 +104,7 @@ def _look_up(table: Mapping[Any, int]) -> Callable[[Submodel], int]:
 
     def complexity(submodel: Submodel) -> int:
         parts = (submodel.name,) if submodel.name is not None else submodel.blocks or submodel.terms
-        for key in [(*parts, "1")] * submodel.intercept + [parts]:
+        for key in [(*parts, "1"), parts] if submodel.intercept else [parts]:
             if (found := entries.get(_unordered(key))) is not None:
                 return found
         raise ValueError(f"the table of complexities has no entry for {parts!r}")

@@ -6,9 +6,16 @@ from itertools import compress
 import numpy as np
 
 from gpm.basics.arrays import Flags, Floats
-from gpm.by_tests.family import MOST_LISTED, Candidates, Family, Source, Space, too_many_to_list
 from gpm.by_tests.full import FullModel
-from gpm.by_tests.lattice import Ceilings, Lattice
+from gpm.by_tests.hypotheses import (
+    MOST_LISTED,
+    Candidates,
+    Hypotheses,
+    Regression,
+    Space,
+    too_many_to_list,
+)
+from gpm.by_tests.lattice import Effort, Lattice
 from gpm.by_tests.submodel import Submodel
 from gpm.data.terms import Terms
 
@@ -16,13 +23,13 @@ MOST_TERMS = 60
 
 
 @dataclass(frozen=True)
-class Subsets(Family):
+class Subsets(Hypotheses):
     """Subsets of the formula's terms. The intercept is in each, unless `select_intercept`."""
 
     select_intercept: bool = False
 
-    def space(self, source: Source) -> "SubsetSpace":
-        design = source.design()
+    def space(self, regression: Regression) -> "SubsetSpace":
+        design = regression.design()
         count = len(design.terms.candidates)
         if count > MOST_TERMS:
             raise ValueError(
@@ -30,7 +37,7 @@ class Subsets(Family):
                 f"{MOST_TERMS} terms. Leave some out, force some with `always`, or use gpm.Model"
             )
         full = FullModel.of_design(design)
-        space = SubsetSpace(full, design.terms, source.heredity, self.select_intercept)
+        space = SubsetSpace(full, design.terms, regression.heredity, self.select_intercept)
         space.design = design
         return space
 
@@ -64,18 +71,18 @@ class SubsetSpace(Space):
     def every(self) -> Candidates:
         subsets = self._lattice.subsets(MOST_LISTED)
         if subsets is None:
-            bound = "up to " * any(self._lattice.parents)
-            raise too_many_to_list(f"{bound}{2 ** len(self._lattice.widths):,}")
+            count = f"{2 ** len(self._lattice.widths):,}"
+            raise too_many_to_list(f"up to {count}" if any(self._lattice.parents) else count)
         return self._candidates(subsets, self._lattice.excess(subsets))
 
-    def contenders(self, ceilings: Ceilings | None = None) -> Candidates:
-        return self._candidates(*self._lattice.best_of_each_size(ceilings))
+    def contenders(self, effort: Effort) -> Candidates:
+        return self._candidates(*self._lattice.best_of_each_size(effort))
 
     def _candidates(
-        self, subsets: Flags, excess: Floats, proven: Flags | bool = True
+        self, subsets: Flags, excess: Floats, least: Floats | None = None
     ) -> Candidates:
         columns = np.einsum("ij,j->i", subsets, self._lattice.widths)
-        return Candidates(subsets, len(self._fixed) + columns, excess, proven)
+        return Candidates(subsets, len(self._fixed) + columns, excess, least)
 
     def describe(self, key: Flags, parameters: int) -> Submodel:
         present = self._forced.copy()

@@ -7,7 +7,7 @@ from gpm.cli.inputs import add_data_arguments, add_heredity_argument, formula_of
 from gpm.cli.terminal import show
 
 if TYPE_CHECKING:
-    from gpm.by_tests.family import Family
+    from gpm.by_tests.hypotheses import Hypotheses
 
 
 def add_parser(subparsers: Any) -> None:
@@ -22,6 +22,7 @@ def add_parser(subparsers: Any) -> None:
     add = submodels.add_argument
     add("--select-intercept", action="store_true", help="let the intercept be dropped too")
     add_heredity_argument(submodels)
+    add("--max-seconds", type=float, default=30, help="of a search for subsets (default: 30)")
 
     add = parser.add_argument_group("the rule").add_argument
     add("--level", type=float, default=0.05, help="of each test (default: 0.05)")
@@ -54,11 +55,12 @@ def run(arguments: argparse.Namespace) -> None:
         weights=arguments.weights,
         heredity=arguments.heredity,
         drop_missing=arguments.drop_missing,
+        max_seconds=arguments.max_seconds,
     )
     show(choice)
 
 
-def _family(arguments: argparse.Namespace) -> "Family":
+def _family(arguments: argparse.Namespace) -> "Hypotheses":
     from gpm.by_tests import Partitions, Polynomials, Subsets
 
     if arguments.polynomial is not None:

@@ -16,6 +16,7 @@ import numpy as np
 from gpm.basics.arrays import Flags, Floats, Ints
 from gpm.priors.heredity import NONE, Graph
 from gpm.priors.polynomials import binomial, factor_worth, multiply, product
+from gpm.priors.space import parents_suffice
 
 _TABLE_CELLS = 2_000_000
 _MOST_WORK = 100_000_000
@@ -193,7 +194,7 @@ def _parent_states(graph: Graph, degree: int) -> Flags:
 
 
 def _allowed(graph: Graph, states: Flags, parents: Ints) -> Flags:
-    return (np.any if graph.weak else np.all)(states[parents], axis=-2)
+    return parents_suffice(states[parents], graph.weak, axis=-2)
 
 
 def _distinct_columns(table: Ints) -> tuple[Ints, Ints]:

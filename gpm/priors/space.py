@@ -10,6 +10,11 @@ from gpm.basics.arrays import Flags, Floats, Ints
 from gpm.priors.models import ModelPrior, Nested
 
 
+def parents_suffice(present: np.ndarray, weak: bool, axis: int = -1) -> Flags:
+    """Whether a term may enter, from the indicators of its parents along an axis."""
+    return np.asarray(present.any(axis) if weak and present.shape[axis] else present.all(axis))
+
+
 @dataclass(frozen=True, eq=False)
 class ModelSpace:
     """Subsets of the p candidate terms. An allowed one has the unnormalised log prior
@@ -93,9 +98,7 @@ class ModelSpace:
         respected = np.ones(gamma.shape[:-1], dtype=bool)
         for term in self.dependents:
             present = gamma[..., self.parents[term]]
-            respected &= (gamma[..., term] == 0) | (
-                present.any(-1) if self.weak else present.all(-1)
-            )
+            respected &= (gamma[..., term] == 0) | parents_suffice(present, self.weak)
         return respected
 
     def log_weight(self, gamma: np.ndarray) -> Floats:

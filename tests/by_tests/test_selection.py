@@ -2,6 +2,7 @@
 
 import io
 import math
+import re
 import signal
 import threading
 
@@ -13,6 +14,7 @@ from known import DATA
 from scipy import special, stats
 
 import gpm
+from gpm.by_tests import select
 from gpm.by_tests.calibration import ChiSquare, Exact
 from gpm.by_tests.full import excess_of
 from gpm.by_tests.rule import Rule
@@ -242,6 +244,70 @@ def test_the_choice_is_made_where_the_best_of_every_size_is_out_of_reach(monkeyp
     choice = gpm.select_by_tests("y ~ .", equal_effects(2000, 60))
     assert len(choice.terms) == 60
     assert "* The best found" in repr(choice)
+
+
+@pytest.mark.parametrize("seed", range(4))
+def test_criteria_that_run_out_of_time_are_marked_and_the_rule_stays_exact(monkeypatch, seed):
+    frame = noise_frame(200, 26, seed)
+    frame["y"] += frame.iloc[:, 1:].sum(axis=1) / 5
+    whole = gpm.select_by_tests("y ~ .", frame)
+    monkeypatch.setattr("gpm.by_tests.lattice._WORK_A_ROUND", 1)
+    monkeypatch.setattr("gpm.by_tests.lattice._PATIENT_ROUNDS", 1)
+    monkeypatch.setitem(select._PATIENCE, "bic", 0)
+    short = gpm.select_by_tests("y ~ .", frame, max_seconds=math.inf)
+    assert (whole.unproven_criteria, short.unproven_criteria) == ((), ("bic",))
+    assert (short.model, short.criteria["aic"]) == (whole.model, whole.criteria["aic"])
+    assert "(the best found, not proven)" in repr(short)
+
+
+def test_sixty_weak_effects_finish_or_are_refused(monkeypatch):
+    monkeypatch.setattr("gpm.by_tests.lattice._PATIENT_ROUNDS", 2)
+    frame = noise_frame(1000, 60)
+    frame["y"] += frame.iloc[:, 1:].sum(axis=1) / 10
+    choice = gpm.select_by_tests("y ~ .", frame, max_seconds=1)
+    assert choice.table.index[choice.table["admissible"]][0] == choice.model.parameters
+    assert "bic" in choice.unproven_criteria
+    with pytest.raises(ValueError, match=r"did not end in max_seconds=0\.1\. Raise that"):
+        gpm.best_subsets("y ~ .", frame, max_seconds=0.1)
+
+
+def test_a_wide_factor_without_an_effect_is_decided_first(monkeypatch):
+    monkeypatch.setattr("gpm.by_tests.lattice._PATIENT_ROUNDS", 1)
+    frame = equal_effects(600, 14).assign(site=[f"site {i % 200}" for i in range(600)])
+    frame["y"] += np.random.default_rng(1).normal(size=600)
+    choice = gpm.select_by_tests("y ~ .", frame, max_seconds=0.05)
+    assert choice.terms == [f"x{j}" for j in range(14)]
+
+
+def test_nothing_is_raised_through_a_function_that_reads_the_terms():
+    def cost(submodel):
+        try:
+            return submodel.parameters + 3 * ("x0" in submodel.terms)
+        except BaseException:
+            pytest.fail("the function was interrupted")
+
+    def last(submodel):
+        return 0 if submodel.parameters == 1 else int(submodel.terms[-1][1:]) + 1
+
+    frame = noise_frame(30, 3)
+    assert gpm.select_by_tests("y ~ .", frame, complexity=cost).table.index.max() == 7
+    assert gpm.select_by_tests("y ~ .", frame, complexity=last).table.index.max() == 3
+    with pytest.raises(ZeroDivisionError):
+        gpm.select_by_tests("y ~ .", frame, complexity=lambda m: 1 // m.dropped)
+
+
+def test_long_candidates_are_printed_so_that_they_can_be_told_apart():
+    frame = noise_frame(200, 12).add_prefix("a_rather_long_name_")
+    frame["y"] = frame.pop("a_rather_long_name_y") + frame.iloc[:, :6].sum(axis=1)
+    choice = gpm.select_by_tests("y ~ .", frame)
+    table = repr(choice).split("\n\n")[1]
+    cells = re.split(r"(?:rejected|admissible|CHOSEN) +", table)[1:]
+    assert len(cells) == len(choice.table)
+    for cell, model in zip(cells, choice.table["model"], strict=True):
+        named = set(re.findall(r"a_rather\w+", cell))
+        relative = cell.startswith(("chosen", "as above"))
+        assert (named ^ set(choice.terms) if relative else named) == set(model.terms)
+    assert max(map(len, table.splitlines())) <= 100
 
 
 def test_an_interrupt_stops_a_long_search():

@@ -11,7 +11,7 @@ from scipy import stats
 
 import gpm
 from gpm.by_tests import Submodel
-from gpm.by_tests.lattice import Lattice
+from gpm.by_tests.lattice import Effort, Lattice
 
 SEEDS = range(8)
 GRADINGS = {
@@ -105,7 +105,7 @@ def test_branch_and_bound_finds_the_least_of_every_size(seed):
     subsets = lattice.subsets(2**12)
     sizes, excess = subsets @ widths, lattice.excess(subsets)
     best = [np.where(sizes == size, excess, np.inf).argmin() for size in np.unique(sizes)]
-    found, found_excess, _ = lattice.best_of_each_size()
+    found, found_excess, _ = lattice.best_of_each_size(Effort())
     np.testing.assert_array_equal(found, subsets[best])
     np.testing.assert_allclose(found_excess, excess[best], rtol=1e-9)
 

@@ -5,20 +5,21 @@ import math
 import numpy as np
 
 from gpm.basics.arrays import Floats
-from gpm.compiled.jit import hot, kernel
+from gpm.compiled.jit import entry, hot
 from gpm.compiled.simd import LANES, if_less, load, splat, total
 
 
-@kernel
 def rank_intervals(values: Floats, sd: Floats, tail: float, bounds: Floats) -> None:
     """Fill `bounds` (2, rows) with each row's quantiles at `tail` and 1 − `tail`, as NumPy's.
 
     Row i must have the mean zero and the standard deviation sd[i].
     """
+    _rank_rows(values, np.full(-(-values.shape[1] // LANES) * LANES, np.inf), sd, tail, bounds)
+
+
+@entry
+def _rank_rows(values: Floats, row: Floats, sd: Floats, tail: float, bounds: Floats) -> None:
     draws = values.shape[1]
-    row = np.empty(-(-draws // LANES) * LANES)
-    for d in range(draws, len(row)):
-        row[d] = math.inf
     for i in range(len(values)):
         for side in range(2):
             sign = 1 - 2 * side

@@ -6,14 +6,14 @@ import numpy as np
 
 from gpm.basics.arrays import Floats
 from gpm.compiled.elementary import exp
-from gpm.compiled.jit import hot, inlined, kernel
+from gpm.compiled.jit import entry, hot, inlined
 from gpm.compiled.simd import LANES, Vector, if_less, load, splat, total
 
 _PEAK = 1 / math.sqrt(2 * math.pi)
 _FAST_STEPS = 12
+"""Halley's method needs two or three. After so many it is lost, and bisection takes over."""
 
 
-@kernel
 def solve_intervals(
     centres: Floats, sigma: Floats, root_weights: Floats, sd: Floats, tail: float, bounds: Floats
 ) -> None:
@@ -22,17 +22,28 @@ def solve_intervals(
     Row i mixes N(centres[i, d], (sigma[d] / root_weights[i])²) over the draws d. Its mean must be
     zero, and its standard deviation sd[i].
     """
-    draws = len(sigma)
-    padded = -(-draws // LANES) * LANES
-    row, precision, mass = np.zeros(padded), np.zeros(padded), np.zeros(padded)
-    narrowest = math.inf
-    for d in range(draws):
-        precision[d], mass[d], narrowest = 1 / sigma[d], 1 / draws, min(narrowest, sigma[d])
+    row, precision, mass = np.zeros((3, -(-len(sigma) // LANES) * LANES))
+    precision[: len(sigma)], mass[: len(sigma)] = 1 / sigma, 1 / len(sigma)
+    _solve_rows(centres, row, precision, mass, sigma.min(), root_weights, sd, tail, bounds)
+
+
+@entry
+def _solve_rows(
+    centres: Floats,
+    row: Floats,
+    precision: Floats,
+    mass: Floats,
+    narrowest: float,
+    root_weights: Floats,
+    sd: Floats,
+    tail: float,
+    bounds: Floats,
+) -> None:
     for i in range(len(centres)):
         for side in range(2):
             # The upper bound is the lower one of the mirrored mixture.
             scale = (1 - 2 * side) * root_weights[i]
-            for d in range(draws):
+            for d in range(centres.shape[1]):
                 row[d] = scale * centres[i, d]
             start, spread = scale * bounds[side, i], root_weights[i] * sd[i]
             bounds[side, i] = _solve(row, precision, mass, tail, start, spread, narrowest) / scale
@@ -58,7 +69,8 @@ def _solve(
         below, density, slope = _evaluate(centres, precision, mass, x)
         low, high = (x, high) if below < tail else (low, x)
         newton = (tail - below) / density
-        x += newton / max(1 + newton * slope / (2 * density), 0.5)
+        bend = 1 + newton * slope / (2 * density)
+        x += newton / (0.5 if bend < 0.5 else bend)
         if abs(newton) < 0.03 * narrowest:
             break
         steps += 1

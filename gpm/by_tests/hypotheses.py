@@ -1,4 +1,4 @@
-"""What a family of submodels provides."""
+"""What the submodels to choose from provide, whichever kind they are."""
 
 import warnings
 from abc import ABC, abstractmethod
@@ -9,9 +9,9 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from gpm.basics import validate
-from gpm.basics.arrays import Flags, Floats, Ints
+from gpm.basics.arrays import Floats, Ints
 from gpm.by_tests.full import FullModel
-from gpm.by_tests.lattice import Ceilings
+from gpm.by_tests.lattice import Effort
 from gpm.by_tests.submodel import Submodel
 from gpm.data.design import Design, Rows
 from gpm.data.formula import from_formula
@@ -21,7 +21,7 @@ MOST_LISTED = 2**20
 
 
 @dataclass(frozen=True, eq=False)
-class Source:
+class Regression:
     """The regression as the user states it."""
 
     formula: str
@@ -56,12 +56,12 @@ class Candidates(NamedTuple):
     parameters: Ints
     excess: Floats
     """S − R."""
-    proven: Flags | bool = True
-    """False for one that may not be the best of its size, as none is under the ceiling."""
+    least: Floats | None = None
+    """After a search: no submodel of that size has a smaller excess than this."""
 
 
 class Space(ABC):
-    """A family on one data set."""
+    """`Hypotheses` on one data set."""
 
     full: FullModel
     design: Design | None = None
@@ -75,7 +75,7 @@ class Space(ABC):
     def every(self) -> Candidates:
         """All submodels, or a refusal if there are too many."""
 
-    def contenders(self, ceilings: Ceilings | None = None) -> Candidates:
+    def contenders(self, effort: Effort) -> Candidates:
         """Any submodels that include, for each number of parameters, the one of least excess."""
         return self.every()
 
@@ -87,18 +87,20 @@ class Space(ABC):
         """The (k, l) matrix D of the submodel β = Dγ."""
 
 
-class Family(ABC):
+class Hypotheses(ABC):
+    """A kind of submodel, which users pass as `family`."""
+
     @abstractmethod
-    def space(self, source: Source) -> Space: ...
+    def space(self, regression: Regression) -> Space: ...
 
 
-def rows_of(design: Design, family: Family) -> Rows:
+def rows_of(design: Design, family: Hypotheses) -> Rows:
     if design.rows is None:
         raise not_in_memory(family)
     return design.rows
 
 
-def not_in_memory(family: Family) -> ValueError:
+def not_in_memory(family: Hypotheses) -> ValueError:
     return ValueError(f"{type(family).__name__} needs a data frame that is in memory")
 
 
