@@ -114,7 +114,8 @@ class BetaBinomial(ModelPrior):
         return f"BetaBinomial(a={self.a:g}, mean_size={self.mean_size:.4g})"
 
     def log_size_weights(self, p: int) -> Floats:
-        b = self.b if self.mean_size is None else self.a * (1 / _share(self.mean_size, p) - 1)
+        b = self.a * (1 / _share(self.mean_size, p) - 1) if self.mean_size else self.b
+        assert b is not None
         sizes = np.arange(p + 1)
         return betaln(self.a + sizes, (p - sizes) + b)
 

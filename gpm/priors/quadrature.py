@@ -63,7 +63,8 @@ def draw_prior_g(prior: GPrior, sizes: Sizes, count: int, rng: np.random.Generat
         return prior.value(np.ones(count), sizes)
     logs = _log_prior(prior, _SURVEY, sizes)
     held = np.flatnonzero(logs > logs.max() - _NEGLIGIBLE)
-    u = np.linspace(*_SURVEY[np.clip([held[0] - 1, held[-1] + 1], 0, len(_SURVEY) - 1)], 1025)
+    low, high = _SURVEY[np.clip([held[0] - 1, held[-1] + 1], 0, len(_SURVEY) - 1)]
+    u = np.linspace(low, high, 1025)
     drawn = _draw_log_linear(u, _log_prior(prior, u, sizes)[None], np.zeros(count, int), rng)
     return _to_support(prior, drawn, sizes)[0]
 
