@@ -9,7 +9,10 @@ from gpm.data.samples import SAMPLES, load_data
 if TYPE_CHECKING:
     import pandas as pd
 
-_READING = ("separator", "decimal", "thousands", "encoding", "missing", "sheet", "skip_rows")
+_READING = (
+    *("separator", "decimal", "thousands", "encoding", "missing", "sheet", "skip_rows"),
+    *("header", "date_order", "as_text"),
+)
 
 
 def add_data_arguments(parser: argparse.ArgumentParser) -> None:
@@ -17,7 +20,7 @@ def add_data_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument(
         "file",
         metavar="FILE",
-        help="a CSV, TSV, Excel or Parquet file, or a sample: uscrime, growth or tecator",
+        help="a text, Excel, Parquet, Stata, SPSS or SAS file, or a sample: uscrime, growth, tecator",
     )
     terms = parser.add_argument_group("terms and rows")
     target = terms.add_mutually_exclusive_group(required=True)
@@ -29,14 +32,17 @@ def add_data_arguments(parser: argparse.ArgumentParser) -> None:
     terms.add_argument("--weights", metavar="COLUMN", help="the relative precision of each row")
     terms.add_argument("--drop-missing", action="store_true", help="drop incomplete rows")
 
-    add = parser.add_argument_group("reading files").add_argument
-    add("--separator", metavar="CHAR", help=r"between fields; \t is a tab (default: detected)")
-    add("--decimal", metavar="CHAR", help="the decimal mark (default: .)")
-    add("--thousands", metavar="CHAR", help="the mark between groups of digits (default: none)")
-    add("--encoding", help="such as cp1252 or utf-16 (default: utf-8)")
-    add("--missing", metavar="TEXT", nargs="+", help="what marks a missing value (default: NA)")
+    add = parser.add_argument_group("reading files (each is detected unless given)").add_argument
+    add("--separator", metavar="CHAR", help=r"between fields; \t is a tab")
+    add("--decimal", metavar="CHAR", help="the decimal mark")
+    add("--thousands", metavar="CHAR", help="the mark between groups of digits")
+    add("--date-order", choices=["dmy", "mdy", "ymd"], help="for dates such as 01/02/2024")
+    add("--encoding", help="such as cp1250 or shift_jis")
+    add("--missing", metavar="TEXT", nargs="+", help="what marks a missing value, in place of NA")
+    add("--as-text", metavar="COLUMN", help="factors whose cells are taken as written", **many)
     add("--sheet", metavar="NAME", help="the sheet of a workbook")
     add("--skip-rows", metavar="N", type=int, help="the number of rows above the header")
+    add("--no-header", dest="header", action="store_false", help="name the columns x1, x2, ...")
 
 
 def add_heredity_argument(group: Any) -> None:
@@ -57,12 +63,12 @@ def read_data(arguments: argparse.Namespace) -> "pd.DataFrame":
 
 def read_file(path: str | Path, arguments: argparse.Namespace) -> "pd.DataFrame":
     """Read a file under the reading options. Rows without labels are counted from 1."""
-    from gpm.data.files import read_table
+    from gpm.data import files
 
     given = {name: value for name in _READING if (value := getattr(arguments, name)) is not None}
     if given.get("separator") == r"\t":
         given["separator"] = "\t"
-    table = read_table(path, **given)
+    table = files.read_file(path, for_model=True, **given)
     if table.index.name is None and table.index.dtype.kind == "i":
         table.index += 1
     return table

@@ -10,7 +10,7 @@ import pandas as pd
 
 from gpm.basics.arrays import Flags, Floats
 from gpm.basics.messages import listed
-from gpm.data.columns import numeric
+from gpm.data.columns import match_name, numeric
 from gpm.data.design import Rows
 from gpm.data.rank import check_rank
 from gpm.data.statistics import Moments, Statistics, project
@@ -57,6 +57,8 @@ def checked_weights(weights: Floats, rows: pd.Index) -> Floats:
 
 def forced_flags(always: Sequence[str], names: Sequence[str]) -> Flags:
     wanted = {always} if isinstance(always, str) else set(map(str, always))
+    known = dict.fromkeys(names)
+    wanted = {match_name(name, known) for name in wanted}
     if unknown := sorted(wanted.difference(names)):
         raise ValueError(f"always names {listed(unknown)}, but the terms are {listed(names)}")
     return np.array([name in wanted for name in names], dtype=bool)

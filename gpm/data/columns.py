@@ -1,22 +1,26 @@
 """The columns of a data frame, each as numbers or as labels."""
 
 import re
+import shlex
 from collections import Counter
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
 import narwhals.stable.v2 as nw
 import numpy as np
 import pandas as pd
+import pyarrow as pa
 
 from gpm.basics.arrays import Flags, Floats
 from gpm.basics.messages import listed
+from gpm.data import advice
 
 _NUMBERS = ("integer", "floating", "mixed-integer-float", "decimal", "empty")
-_DATES = ("datetime64", "datetime", "date")
-_DURATIONS = ("timedelta64", "timedelta")
+_DATES = ("datetime64", "datetime", "date", "period")
+_DURATIONS = ("timedelta64", "timedelta", "time")
 _WITH_SEPARATORS = re.compile(r"[+-]?\d+([.,'’\s]\d+)+")
+_MOST_MATCHED = 200
 _DAY = pd.Timedelta(days=1)
 
 
@@ -24,7 +28,8 @@ def as_frame(data: Any) -> pd.DataFrame:
     """A pandas frame with text for column names. The values may be shared with `data`."""
     foreign = None if isinstance(data, pd.DataFrame) else nw.from_native(data, pass_through=True)
     if isinstance(foreign, nw.DataFrame):
-        data = foreign.to_pandas()
+        wide = nw.selectors.by_dtype(nw.Int128, nw.UInt128)  # which Arrow lacks
+        data = foreign.with_columns(wide.cast(nw.Float64)).to_pandas()
     elif isinstance(data, Mapping):
         lengths = {len(values): name for name, values in data.items() if np.ndim(values)}
         if len(lengths) > 1:
@@ -38,6 +43,21 @@ def as_frame(data: Any) -> pd.DataFrame:
     if not isinstance(data, pd.DataFrame):
         raise ValueError(f"expected a data frame or a dict of columns; got a {type(data).__name__}")
     return data.set_axis([str(name) for name in data.columns.tolist()], axis="columns")
+
+
+def native(values: pd.Series) -> pd.Series:
+    """A column without the Arrow types that pandas can hold but not work with."""
+    if not isinstance(values.dtype, pd.ArrowDtype):
+        return values
+    return pa.array(values).to_pandas().set_axis(values.index)
+
+
+def match_name(name: str, available: Collection[str]) -> str:
+    """The name, or else the only available one that differs from it in case alone."""
+    if name in available:
+        return name
+    alike = [other for other in available if other.casefold() == name.casefold()]
+    return alike[0] if len(alike) == 1 else name
 
 
 def refuse_repeated(names: Sequence[str]) -> None:
@@ -54,7 +74,10 @@ def as_numbers(values: pd.Series, name: str) -> Floats | None:
         return values.astype(object if values.dtype.kind == "O" else "Float64").to_numpy(
             float, na_value=np.nan
         )
-    if kind in _DATES:
+    if kind == "time":
+        values = values.dropna().map(str).reindex(values.index)
+    elif kind in _DATES:
+        values = values.dt.to_timestamp() if isinstance(values.dtype, pd.PeriodDtype) else values
         values = pd.to_datetime(values, utc=True) - pd.Timestamp(0, unit="s", tz="UTC")
     elif kind in ("string", "boolean", "categorical") or all(map(_is_label, values.dropna())):
         return None
@@ -83,15 +106,21 @@ class Columns:
     def of(cls, frame: pd.DataFrame, names: Sequence[str]) -> "Columns":
         """Take `names` from a frame that `as_frame` gave."""
         asked = set(names)
+        if absent := asked.difference(frame.columns.tolist()):
+            others = frame.columns.difference(list(asked))
+            frame = frame.rename(
+                columns={match_name(name, others): name for name in list(absent)[:_MOST_MATCHED]}
+            )
         wanted = np.array([name in asked for name in frame.columns.tolist()], dtype=bool)
         refuse_repeated(frame.columns[wanted].tolist())
         if wanted.sum() < len(asked):
-            absent = [name for name in names if name not in frame.columns]
-            raise ValueError(f"the data has no column {listed(absent)}")
+            lacking = [name for name in names if name not in frame.columns]
+            raise ValueError(f"the data has no column {listed(lacking)}")
         plain = wanted & np.array([dtype.kind in "iuf" for dtype in frame.dtypes], dtype=bool)
         matrix = frame.loc[:, plain].to_numpy(float, na_value=np.nan)
         converted, labels, times = {}, {}, set()
-        for name, values in frame.loc[:, wanted & ~plain].reset_index(drop=True).items():
+        for name, column in frame.loc[:, wanted & ~plain].reset_index(drop=True).items():
+            values = native(column)
             if (numbers := as_numbers(values, name)) is None:
                 labels[name] = (
                     values if values.dtype.kind == "b" else values.mask(values.isin([""]))
@@ -133,28 +162,66 @@ class Columns:
             flags |= values.isna().to_numpy()
         return flags
 
-    def refuse_empty(self) -> None:
-        """Dropping incomplete rows is no cure for a column without any value."""
-        if len(self) and np.isnan(self.matrix[0]).any():
-            blank = np.isnan(self.matrix).all(axis=0)
-            if empty := [name for name, place in self.places.items() if blank[place]]:
-                raise ValueError(f"every value of {listed(empty)} is missing. Leave that out")
+    def kept(
+        self, drop_missing: bool, faults: Sequence[str] = (), **beside: Floats | None
+    ) -> Flags:
+        """The rows that miss no value, here or in the arrays `beside`. Others must be droppable.
 
-    def kept(self, drop_missing: bool, **beside: Floats | None) -> Flags:
-        """The rows that miss no value, here or in the arrays `beside`. Others must be droppable."""
+        A refusal also lists the `faults` that were found before.
+        """
         gaps = {name: np.isnan(values) for name, values in beside.items() if values is not None}
         incomplete = np.logical_or.reduce([self.incomplete(), *gaps.values()])
-        if incomplete.any() and not drop_missing:
-            row = int(incomplete.argmax())
-            names = [name for name, at in self.places.items() if np.isnan(self.matrix[row, at])]
-            names += [name for name, values in self.labels.items() if pd.isna(values.iloc[row])]
-            names += [name for name, flags in gaps.items() if flags[row]]
-            raise ValueError(
-                f"row {self.rows[row]} has a missing value in {listed(names)} "
-                f"({incomplete.sum():,} of {len(self):,} rows read are incomplete). "
-                "Fill the gaps, or drop such rows with drop_missing=True or --drop-missing"
-            )
+        if incomplete.any() and (not drop_missing or incomplete.all()):
+            missing = np.isnan(self.matrix)
+            spoiled = missing.any(axis=0)
+            gaps |= {name: missing[:, at] for name, at in self.places.items() if spoiled[at]}
+            gaps |= {name: values.isna().to_numpy() for name, values in self.labels.items()}
+            faults = [*faults, *self._gap_faults(gaps, drop_missing)]
+        if faults:
+            raise ValueError(advice.one_message(faults))
         return ~incomplete
+
+    def _gap_faults(self, gaps: dict[str, Flags], drop_missing: bool) -> list[str]:
+        """The columns with most gaps come first, and those that are mostly gaps should go."""
+        n, counts = len(self), +Counter({name: int(flags.sum()) for name, flags in gaps.items()})
+        faults = []
+        if empty := [name for name, count in counts.items() if count == n > 1]:
+            faults.append(
+                f"every value of {listed(empty)} is missing. "
+                f"Leave that out: {advice.excluded(empty)}"
+            )
+        if not (ranked := [name for name, _ in counts.most_common() if name not in empty]):
+            return faults
+        incomplete = np.logical_or.reduce([gaps[name] for name in ranked])
+        if drop_missing and not incomplete.all():
+            return faults
+        row = int(incomplete.argmax())
+        message = (
+            f"row {self.rows[row]} has a missing value in "
+            f"{listed(name for name in ranked if gaps[name][row])} "
+            f"({incomplete.sum():,} of {n:,} rows read are incomplete). Most gaps are in "
+            + ", ".join(f"{name!r} ({counts[name]:,})" for name in ranked[:5])
+        )
+        if texts := [name for name in ranked if name in self.labels][: advice.MOST_NAMES]:
+            message += (
+                f". If NA is a level of {listed(texts)} in a file, keep it with "
+                f"--as-text {shlex.join(texts)} (as_text in read_table)"
+            )
+        if sparse := [name for name in ranked if 2 * counts[name] > n]:
+            rest = np.logical_or.reduce(
+                [np.zeros(n, bool), *(gaps[name] for name in ranked[len(sparse) :])]
+            )
+            message += (
+                f". Leaving out {listed(sparse)} keeps {n - rest.sum():,} complete rows: "
+                + advice.excluded(sparse)
+            )
+            incomplete = rest
+        if incomplete.any() and not incomplete.all():
+            then = "Then fill" if sparse else "Fill"
+            message += (
+                f". {then} the gaps, or drop such rows with drop_missing=True or --drop-missing"
+            )
+        return [*faults, message]
 
     def where(self, kept: Flags) -> "Columns":
         return self if kept.all() else self.take(kept)

@@ -61,8 +61,7 @@ def from_arrays(
         for role, values in given.items()
         if values is not None
     }
-    columns.refuse_empty()
-    kept = columns.kept(drop_missing, y=np.where(targets.incomplete(), np.nan, 0), **vectors)
+    kept = columns.kept(drop_missing, (), y=np.where(targets.incomplete(), np.nan, 0), **vectors)
     columns, targets, dropped = columns.where(kept), targets.where(kept), int((~kept).sum())
     assembly.refuse_few_rows(len(columns), dropped=dropped)
     y, outcomes = _response(response, targets, plain)

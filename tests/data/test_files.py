@@ -37,17 +37,22 @@ def assert_clean(table):
         ("\ufeff" + TEXT.replace("\n", "\r\n"), {}),
         (TEXT.replace("\n", "\r"), {}),
         (CLEAN.to_csv(index=False, sep="\t"), {}),
+        (CLEAN.to_csv(index=False, sep=";", decimal=","), {}),
         (CLEAN.to_csv(index=False, sep=";", decimal=","), {"decimal": ","}),
         (CLEAN.to_csv(index=False, sep=":"), {"separator": ":"}),
         (CLEAN.to_csv(na_rep="NA"), {}),
+        (CLEAN.to_csv(na_rep="#DIV/0!"), {}),
         (CLEAN.to_csv(index=False, na_rep="-999"), {"missing": ["-999"]}),
         (TEXT.replace("1234.5", '"1,234.5"'), {"thousands": ","}),
         ("\n,,,,\n" + TEXT.replace("\n", "\n\n,,,,\n"), {}),
         (TEXT.replace("\n", ",\n"), {}),
         (TEXT.replace("y,", " y , ", 1).replace("high", " high "), {}),
         ("Trial of 2024\n\n" + TEXT, {"skip_rows": 1}),
+        ("Trial of 2024\n" + TEXT, {}),
         (TEXT.encode("cp1252"), {"encoding": "cp1252"}),
+        (TEXT.encode("mac_roman"), {"encoding": "mac_roman"}),
         (TEXT.encode("utf-16"), {"encoding": "utf-16"}),
+        (TEXT.encode("utf-16-le"), {}),
         (gzip.compress(TEXT.encode()), {"name": "table.csv.gz"}),
         (CLEAN.to_parquet(), {"name": "table.parquet"}),
     ],
@@ -60,16 +65,16 @@ def test_the_clean_table(tmp_path, content, options):
 @pytest.mark.parametrize(
     ("content", "options", "message"),
     [
-        ("Trial of 2024\n" + TEXT, {}, "skip-rows"),
-        ("Trial of 2024,,,,\n" + TEXT, {}, "skip-rows"),
+        ("Trial of 2024\n" + TEXT, {"skip_rows": 0}, "skip-rows"),
+        ("Trial of 2024,,,,\n" + TEXT, {"skip_rows": 0}, "skip-rows"),
         (TEXT + "1,2,3,4,5,6\n", {}, "line 5"),
-        (TEXT.encode("cp1252"), {}, "encoding option"),
-        (TEXT.encode("utf-16"), {}, "encoding option"),
-        (TEXT.replace("öß", "").encode("utf-16-le"), {}, "encoding option"),
+        (TEXT.encode("cp1252"), {"encoding": "utf-8"}, "encoding option"),
+        ("n;y\n12.500;1\n987;2\n", {}, "'12.500' in line 2 .* --thousands"),
+        (TEXT, {"name": "table.dta"}, "not a readable .dta"),
+        (TEXT, {"as_text": ["dos"]}, "as_text names 'dos'"),
         (TEXT, {"encoding": "morse"}, "not a known encoding"),
         (TEXT, {"separator": "ab"}, "one ASCII character"),
         (TEXT.replace("gap", "y"), {}, "more than one column is named 'y'"),
-        (",a,b\n" + "r,1,2\n" * 9 + "Total,9,18\n", {}, "totals"),
         ("", {}, "no rows"),
         ("a,b\n", {}, "no rows"),
         (TEXT, {"name": "table.xlsx"}, "not a readable workbook"),
@@ -91,7 +96,7 @@ def test_an_unnamed_first_column_labels_the_rows(tmp_path):
 def test_only_groups_of_three_digits_are_thousands(tmp_path, mark, written):
     text = f"a;b;day\n1{written}234,5;1{written}234;23.01.2020\n7;12;24.01.2020\n"
     table = read(tmp_path, text, decimal=",", thousands=mark)
-    assert table.iloc[0].tolist() == [1234.5, 1234, "23.01.2020"]
+    assert table.iloc[0].tolist() == [1234.5, 1234, pd.Timestamp("2020-01-23")]
 
 
 def test_a_header_cell_of_two_lines(tmp_path):
@@ -110,8 +115,9 @@ def test_workbooks(tmp_path):
         pd.DataFrame({"notes": ["none"]}).to_excel(book, sheet_name="Notes")
         CLEAN.to_excel(book, sheet_name="Data", index=False, startrow=2, startcol=1)
         book.sheets["Data"].write(0, 0, "A title")
-    with pytest.raises(ValueError, match="sheet option to one of 'Notes', 'Data'"):
-        gpm.read_table(tmp_path / "two.xlsx")
+    assert_clean(gpm.read_table(tmp_path / "two.xlsx"))
+    with pytest.raises(ValueError, match="sheet option .* one of 'Notes', 'Data'"):
+        gpm.read_table(tmp_path / "two.xlsx", sheet="Dat")
     assert_clean(gpm.read_table(tmp_path / "two.xlsx", sheet="Data", skip_rows=1))
 
 
@@ -126,3 +132,11 @@ def test_a_mark_for_missing_values_may_be_padded(tmp_path):
     assert_frame_equal(
         table, pd.DataFrame({"f": [None, "a", "b"], "x": [None, 1234.5, -2], "y": [1, 2, 3]})
     )
+
+
+def test_text_in_a_late_piece_leaves_the_earlier_numbers_as_they_were_written(
+    tmp_path, monkeypatch
+):
+    monkeypatch.setattr("gpm.data.files.delimited._PIECE_CELLS", 1)
+    table = read(tmp_path, "x;y\n" + "1,125;0,5\n" * 1500 + "−2,5;1\n")
+    assert table.x.tolist() == [1.125] * 1500 + [-2.5]

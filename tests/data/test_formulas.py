@@ -198,7 +198,7 @@ class TestRefusals:
             (changed("y", 6, -np.inf), "'y' is infinite in row 6"),
             (changed("x", 7, "<0.01"), "'x' looks numeric, but row 7 has '<0.01'"),
             (lambda d: d.assign(x=["0", "1", "n.d."] * 30), "row 2 has 'n.d.'"),
-            (lambda d: d.assign(x=["1,5", "2,5"] * 45), "decimal"),
+            (lambda d: d.assign(x=["1,500", "2,500"] * 45), "two ways.*decimal"),
             (lambda d: d.assign(x=["1", "2"] * 45), "stored as labels"),
             (lambda d: d.assign(x=["01/02/2024", "02/02/2024"] * 45), "dates as text"),
             (lambda d: d.assign(id=[f"P{i}" for i in range(N)]), "'id' has 90 .* identifier"),

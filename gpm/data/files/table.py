@@ -1,14 +1,13 @@
-"""Reading tables from delimited text, Excel workbooks and Parquet files."""
+"""Reading a table from a file of any kind."""
 
 import csv
 import gzip
-import io
-import re
 import zlib
 from collections.abc import Sequence
-from itertools import islice
+from contextlib import suppress
+from dataclasses import replace
 from pathlib import Path
-from typing import IO
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -16,63 +15,66 @@ import pandas as pd
 from gpm.basics import validate
 from gpm.basics.messages import listed
 from gpm.data import limits
-from gpm.data.columns import refuse_repeated
+from gpm.data.columns import match_name
+from gpm.data.files import binary, observations
+from gpm.data.files.delimited import Options, Sheet, parse
 from gpm.data.files.sources import ParquetSource
+from gpm.data.text.cells import GAPS, MISSING, Cells, Conventions, is_text
+from gpm.data.text.readings import OVERRULED, measure_of, read, tell
+from gpm.data.text.times import DATE_ORDERS
 
 MOST_BYTES = 2_000_000_000
-MISSING = ("NA", "N/A", "n/a", "#N/A", "NaN", "nan", "NULL", "null")
 _PARQUET = (".parquet", ".pq")
-_WORKBOOKS = (".xlsx", ".xlsm", ".xlsb", ".xls", ".ods")
-_SNIFFED_CHARACTERS = 8192
-_TOTALS_FROM_ROWS = 8
-_ISO_DATE = r"\d{4}-\d\d-\d\d([T ]\d\d:\d\d.*)?"
-_LAYOUT_ADVICE = (
-    "If there is a title above the header, set the skip-rows option; "
-    "otherwise check the separator option"
-)
+_ENCODINGS = ("utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "utf-32", "cp1252")
+"""Among all code pages, a table that is mostly digits has too few letters to choose from."""
 
 
 def read_table(
     path: str | Path,
     *,
     separator: str | None = None,
-    decimal: str = ".",
+    decimal: str | None = None,
     thousands: str | None = None,
-    encoding: str = "utf-8",
-    missing: Sequence[str] = MISSING,
+    encoding: str | None = None,
+    missing: Sequence[str] | None = None,
     sheet: str | None = None,
-    skip_rows: int = 0,
+    skip_rows: int | None = None,
+    header: bool = True,
+    date_order: str | None = None,
+    as_text: Sequence[str] = (),
 ) -> pd.DataFrame:
-    """Read Parquet (a file or a folder), a workbook or, under any other suffix, delimited text.
+    """Read Parquet, a workbook, a Stata, SPSS or SAS file or, under any other suffix, text.
 
-    The header is the first row with content after `skip_rows`. Empty cells and those in `missing`
-    are missing values. Empty rows are left out, ISO dates become dates, and a first column without
-    a name becomes the index. Text may be compressed, as ".gz".
+    Titles, footnotes and totals are left out, text that is a quantity or a date is converted, and
+    one logged line says so. An option that is given wins over any guess. The columns in `as_text`
+    become factors of their cells as written.
     """
-    path = Path(path).expanduser()
-    validate.count("skip_rows", skip_rows, least=0)
-    for name, mark in {"separator": separator, "decimal": decimal, "thousands": thousands}.items():
-        if mark is not None and not (isinstance(mark, str) and len(mark.encode()) == 1):
-            raise ValueError(f"{name} must be one ASCII character; got {mark!r}")
-    if thousands == decimal:
-        raise ValueError(f"decimal and thousands must differ; both are {decimal!r}")
-    marks = ["", missing] if isinstance(missing, str) else ["", *missing]
+    return read_file(**locals())
+
+
+def read_file(path: str | Path, *, for_model: bool = False, **given: Any) -> pd.DataFrame:
+    """`for_model` leaves as text what a model would read in the same way.
+
+    The model then reads only the columns that it uses, and new rows as it read these.
+    """
+    path, options = Path(path).expanduser(), _options(**given)
     try:
-        if _is_parquet(path):
-            return _read_parquet(path)
-        limits.refuse_over(MOST_BYTES, path.stat().st_size, "bytes")
-        if path.suffix.lower() in _WORKBOOKS:
-            return _read_text(_sheet_as_text(path, sheet), ",", skip_rows, marks)
-        with _open_text(path, encoding) as text:
-            return _read_text(text, separator, skip_rows, marks, decimal, thousands)
-    except UnicodeError:
-        cause = f"it is not {encoding} text. Set the encoding option, say to cp1252 or utf-16"
-    except pd.errors.ParserError as error:
-        cause = f"{str(error).rpartition('error: ')[2].strip()}. {_LAYOUT_ADVICE}"
+        found = _sheet(path, options, given.get("sheet"), given.get("encoding"), for_model)
+        for name in options.as_text:
+            if (column := match_name(name, found.table.columns)) in found.table:
+                found.table[column] = found.table[column].astype("category")
+            elif not for_model:
+                raise ValueError(f"as_text names {name!r}, but it has {listed(found.table)}")
+    except UnicodeError as error:
+        tried = given.get("encoding") or getattr(error, "encoding", "readable")
+        cause = f"it is not {tried} text. Set the encoding option, as in --encoding cp1252"
     except FileNotFoundError:
         cause = "there is no such file"
     except (ValueError, OSError, EOFError, csv.Error, zlib.error) as error:
         cause = getattr(error, "strerror", None) or str(error)
+    else:
+        tell(found.notes, f"In {path.name}: ")
+        return found.table
     raise ValueError(f"cannot read {path}: {cause}")
 
 
@@ -88,158 +90,142 @@ def _is_parquet(path: Path) -> bool:
     return path.is_dir() or path.suffix.lower() in _PARQUET
 
 
-def _read_parquet(path: Path) -> pd.DataFrame:
-    limits.refuse_oversized(*ParquetSource(path).shape)
-    table = pd.read_parquet(path.resolve())
-    if table.index.names == [None] and not table.index.equals(pd.RangeIndex(len(table))):
-        table.index.name = "row"  # as for the labels in a text file
-    return table
+def _options(**given: Any) -> Options:
+    separator, decimal, thousands = map(given.get, ("separator", "decimal", "thousands"))
+    for name, mark in {"separator": separator, "decimal": decimal, "thousands": thousands}.items():
+        if mark is not None and not (isinstance(mark, str) and len(mark.encode()) == 1):
+            raise ValueError(f"{name} must be one ASCII character; got {mark!r}")
+    if thousands and thousands == decimal:
+        raise ValueError(f"decimal and thousands must differ; both are {decimal!r}")
+    if thousands and not decimal:
+        decimal = "," if thousands == "." else "." if thousands == "," else None
+    if (skip_rows := given.get("skip_rows")) is not None:
+        validate.count("skip_rows", skip_rows, least=0)
+    if (date_order := given.get("date_order")) is not None:
+        validate.choice("date_order", date_order, DATE_ORDERS)
+    missing, as_text = given.get("missing"), _texts(given.get("as_text", ()))
+    marks, gaps = (MISSING, GAPS) if missing is None else (_texts(missing),) * 2
+    conventions = Conventions(decimal, thousands, date_order, gaps, typed=False)
+    return Options(
+        separator, skip_rows, given.get("header", True), ["", *marks], as_text, conventions
+    )
 
 
-def _open_text(path: Path, encoding: str) -> IO[str]:
-    # "utf-8-sig" also reads UTF-8 that has no byte-order mark.
-    codec = "utf-8-sig" if encoding.lower() in ("utf-8", "utf8") else encoding
+def _texts(given: Any) -> tuple[str, ...]:
+    return (given,) if isinstance(given, str) else tuple(map(str, given))
+
+
+def _sheet(
+    path: Path, options: Options, sheet: str | None, encoding: str | None, for_model: bool
+) -> Sheet:
+    if _is_parquet(path):
+        return Sheet(ParquetSource(path).read(), options.conventions)
+    limits.refuse_over(MOST_BYTES, path.stat().st_size, "bytes")
+    suffix = path.suffix.lower()
+    if suffix in binary.STATISTICAL:
+        chosen = [] if options.conventions.gaps is GAPS else options.missing[1:]
+        table, notes = binary.read_statistical(path, encoding, chosen)
+        return Sheet(table, options.conventions, notes)
+    if suffix in binary.WORKBOOKS:
+        text, notes = binary.sheet_as_text(path, sheet)
+        found = parse(text, replace(options, separator=","), ",", own_decimal=".")
+    else:
+        text, notes = _text(path, encoding)
+        spaced = not {".csv", ".tsv"} & {suffix.lower() for suffix in path.suffixes}
+        found = parse(text, options, ",;\t| " if spaced else ",;\t|")
+    found.notes[:0] = notes
+    _tidy(found, options, for_model)
+    return found
+
+
+def _text(path: Path, encoding: str | None) -> tuple[str, list[str]]:
+    import chardet
+
+    with (gzip.open if path.suffix.lower() == ".gz" else open)(path, "rb") as file:
+        content = file.read(MOST_BYTES + 1 if path.suffix.lower() == ".gz" else -1)
+    limits.refuse_over(MOST_BYTES, len(content), "or more bytes")
+    codec = (
+        encoding
+        or chardet.detect(content, max_bytes=MOST_BYTES, include_encodings=_ENCODINGS)["encoding"]
+    )
     try:
-        if path.suffix.lower() == ".gz":
-            return gzip.open(path, "rt", encoding=codec)
-        return path.open(encoding=codec)
+        text = content.decode(codec or "utf-8").removeprefix("\ufeff")
     except LookupError:
         raise ValueError(f"{encoding!r} is not a known encoding") from None
-
-
-def _sheet_as_text(path: Path, sheet: str | None) -> IO[str]:
-    """A sheet as CSV, so that workbooks follow the rules for text."""
-    from python_calamine import CalamineError, CalamineWorkbook
-
-    try:
-        with CalamineWorkbook.from_path(path) as workbook:
-            names = workbook.sheet_names
-            if sheet is None:
-                names = [name for name in names if workbook.get_sheet_by_name(name).height]
-                sheet = names[0] if len(names) == 1 else None
-            if not names:
-                raise ValueError("it is empty")
-            if sheet is None or sheet not in names:
-                raise ValueError(f"set the sheet option to one of {listed(names)}")
-            rows = workbook.get_sheet_by_name(sheet).to_python(skip_empty_area=False)
-    except CalamineError as error:
-        raise ValueError(f"it is not a readable workbook ({error})") from None
-    text = io.StringIO()
-    csv.writer(text).writerows([_without_point(cell) for cell in row] for row in rows)
-    text.seek(0)
-    return text
-
-
-def _without_point(cell: object) -> object:
-    """Workbooks keep 2020 as 2020.0, which is a poor name for a column or a level."""
-    return repr(cell).removesuffix(".0") if isinstance(cell, float) else cell
-
-
-def _read_text(
-    text: IO[str],
-    separator: str | None,
-    skip: int,
-    missing: list[str],
-    decimal: str = ".",
-    thousands: str | None = None,
-) -> pd.DataFrame:
-    separator = separator or _separator(text, skip)
-    text.seek(0)
-    records = enumerate(csv.reader(text, delimiter=separator, skipinitialspace=True), 1)
-    filled = (record for record in islice(records, skip, None) if "".join(record[1]).strip())
-    (header_row, header), (first_row, first) = next(filled, (0, [])), next(filled, (0, []))
-    if not first:
-        raise ValueError("it has no rows of data under a header")
-    if "\0" in "".join(header):
+    if "\0" in text:
         raise UnicodeError
-    if "".join(first[len(header) :]).strip():
-        raise ValueError(
-            f"the header in line {header_row} has {len(header):,} fields, and line {first_row} "
-            f"has {len(first):,}. {_LAYOUT_ADVICE}"
+    if "\r" in text:
+        text = text.replace("\r\n", "\n").replace("\r", "\n")
+    is_guess = not (encoding or text.isascii() or "utf" in str(codec).lower())
+    return text, [f"read the text as {codec}"] if is_guess else []
+
+
+def _tidy(sheet: Sheet, options: Options, for_model: bool) -> None:
+    """Keep the rows that are observations, and read the text that is a quantity."""
+    table = sheet.table
+    literal = [match_name(name, table.columns) for name in options.as_text]
+    names = [
+        name for name, dtype in table.dtypes.items() if dtype.kind == "O" and is_text(table[name])
+    ]
+    for name in names:
+        table[name] = _trimmed(table[name], [""] if name in literal else options.missing)
+    names = [name for name in names if name not in literal]
+    if (empty := table.isna().to_numpy(bool).all(axis=1)).any():
+        table = table[~empty]
+    if table.empty:
+        raise ValueError("it has no rows of data under a header")
+    if (notes := observations.notes_in(table)).any():
+        lines = (" ".join(map(str, row.dropna()))[:40] for _, row in table[notes][:3].iterrows())
+        sheet.notes.append(f"left out {notes.sum():,} of the rows as notes: {listed(lines)}")
+        table = table[~notes]
+    labels = observations.labelled_summaries(table)
+    # A label such as "Total" among years must not keep them from being read.
+    trial = (
+        table.assign(
+            **{name: table[name].mask(table[name].isin([*labels.values()])) for name in names}
         )
-    width = max(len(header), len(first))
-    limits.refuse_oversized(1, width)
-    text.seek(0)
-    body = pd.read_csv(
-        text,
-        sep=separator,
-        names=range(width),
-        skiprows=first_row - 1,
-        nrows=min(limits.MOST_CELLS // width, limits.MOST_ROWS) + 1,
-        skipinitialspace=True,
-        keep_default_na=False,
-        low_memory=False,
-        na_values=missing,
-        decimal=decimal,
+        if labels
+        else table
     )
-    limits.refuse_oversized(*body.shape)
-    names = [name.strip() for name in header] + [""] * (width - len(header))
-    table = _named(_tidied(body, missing, thousands, decimal).dropna(how="all"), names)
-    _refuse_totals(table)
-    return table
+    converted, clauses = _converted(trial, names, sheet.conventions, for_model and not labels)
+    if totals := observations.summaries_in(converted, labels):
+        rows = (label or f"row {at + 1}" for at, label in sorted(totals.items()))
+        sheet.notes.append(f"left out the totals in {listed(rows, 4)}")
+    if totals or labels:
+        table = table[~np.isin(np.arange(len(table)), list(totals))]
+        converted, clauses = _converted(table, names, sheet.conventions, for_model)
+    sheet.table = converted
+    sheet.notes += clauses
 
 
-def _separator(text: IO[str], skip: int) -> str:
-    sample = "".join(islice(filter(str.strip, islice(text, skip, None)), 10))
-    if len(sample) > _SNIFFED_CHARACTERS:
-        sample = sample[:_SNIFFED_CHARACTERS].rsplit("\n", 1)[0]
-    try:
-        return csv.Sniffer().sniff(sample, delimiters=",;\t|").delimiter
-    except csv.Error:
-        return ","  # A table of one column has none.
+def _trimmed(values: pd.Series, missing: list[str]) -> pd.Series:
+    text = values.str.strip()
+    return text.mask(text.isin(missing))
 
 
-def _tidied(
-    body: pd.DataFrame, missing: list[str], thousands: str | None, decimal: str
-) -> pd.DataFrame:
-    """Strip the text columns, and read those that hold ISO dates or digits in groups."""
-    for position, dtype in body.dtypes.items():
-        if dtype.kind == "O" and pd.api.types.infer_dtype(body[position]) == "string":
-            text = body[position].str.strip()
-            padded_marks = text.isin(missing)
-            text = text.mask(padded_marks)
-            if text.count() and text.dropna().str.fullmatch(_ISO_DATE).all():
-                text = _dates(text)
-            elif thousands or padded_marks.any():
-                text = _numbers(text, thousands, decimal)
-            body[position] = text
-    return body
+def _converted(
+    table: pd.DataFrame, names: list[str], conventions: Conventions, for_model: bool
+) -> tuple[pd.DataFrame, list[str]]:
+    """A column in doubt stays text. A model that uses it says why, with all its other faults."""
+    table, clauses = table.copy(deep=False), []
+    for name in names:
+        cells = Cells.of(table[name])
+        try:
+            reading = measure_of(name, cells, conventions)
+        except ValueError as error:
+            clauses += [] if for_model else [f"kept a column as text: {error}"]
+            if _unaided(name, cells):
+                table.attrs[OVERRULED] = table.attrs.get(OVERRULED, {}) | {name: str(error)}
+            continue
+        if reading and not (for_model and reading.told(name) and reading == _unaided(name, cells)):
+            table[name] = read(name, table[name], reading, conventions.gaps).array
+            clauses.append(reading.told(name))
+            if (marks := cells.texts[cells.texts.isin(conventions.gaps)]).size:
+                clauses.append(f"took {listed(marks)} in {name!r} as missing")
+    return table, clauses
 
 
-def _dates(text: pd.Series) -> pd.Series:
-    dates = pd.to_datetime(text, format="ISO8601", utc=True, errors="coerce")
-    return dates.dt.tz_localize(None) if dates.count() == text.count() else text
-
-
-def _numbers(text: pd.Series, thousands: str | None, decimal: str) -> pd.Series:
-    """Groups must have three digits. Pandas would also read the date 23.01.2020 as a number."""
-    group = "[ \u00a0\u202f]" if thousands and thousands.isspace() else re.escape(thousands or "")
-    number = rf"[+-]?\d+({group}\d{{3}})*({re.escape(decimal)}\d*)?([eE][+-]?\d+)?"
-    if not text.dropna().str.fullmatch(number).all():
-        return text
-    return text.str.replace(group, "", regex=True).str.replace(decimal, ".").astype(float)
-
-
-def _refuse_totals(table: pd.DataFrame) -> None:
-    """A row of totals would pass for an observation, and outweigh all others."""
-    numbers = table.select_dtypes("number").to_numpy(float)
-    if len(numbers) < _TOTALS_FROM_ROWS:
-        return
-    given = np.isfinite(numbers[-1]) & (numbers[-1] != 0)
-    with np.errstate(all="ignore"):
-        matches = np.isclose(np.nansum(numbers[:-1, given], axis=0), numbers[-1, given], atol=0)
-    if len(matches) > 1 and matches.all():
-        raise ValueError("its last row holds the totals of the columns. Delete that row")
-
-
-def _named(body: pd.DataFrame, names: list[str]) -> pd.DataFrame:
-    unnamed = [place for place, name in enumerate(names) if name in ("", f"Unnamed: {place}")]
-    filled = [place for place in unnamed if body[place].notna().any()]
-    if filled and filled[0] == min(set(range(len(names))) - set(unnamed), default=0) - 1:
-        body = body.set_axis(pd.Index(body[filled.pop(0)], name="row"))
-    if filled:
-        raise ValueError(f"column {filled[0] + 1} has values but no name. {_LAYOUT_ADVICE}")
-    body = body.drop(columns=unnamed)
-    names = [names[place] for place in body.columns]
-    refuse_repeated(names)
-    return body.set_axis(names, axis="columns")
+def _unaided(name: str, cells: Cells) -> object:
+    with suppress(ValueError):
+        return measure_of(name, cells, Conventions())
+    return None

@@ -11,7 +11,7 @@ import numpy as np
 from gpm.basics.arrays import Floats, Ints
 from gpm.basics.messages import listed, log
 from gpm.data import assembly
-from gpm.data.columns import Columns
+from gpm.data.columns import Columns, as_frame
 from gpm.data.design import Centring, Design, Rows
 from gpm.data.formula.aliases import alias_of, encode_estimable, without_columns
 from gpm.data.formula.centring import Margins, centring_of, margins_of
@@ -20,6 +20,8 @@ from gpm.data.formula.roles import Roles, outcomes_of, zeros_and_ones
 from gpm.data.formula.syntax import Formula, Term, name_of
 from gpm.data.statistics import Moments, project
 from gpm.data.terms import Terms, column_names, distinct_names
+from gpm.data.text.cells import Reading
+from gpm.data.text.readings import read_all
 
 
 @dataclass(frozen=True, eq=False)
@@ -40,7 +42,15 @@ class RowSums:
 
 
 class Binding:
-    def __init__(self, roles: Roles, layout: Layout, always: Sequence[str], heredity: str) -> None:
+    def __init__(
+        self,
+        roles: Roles,
+        layout: Layout,
+        readings: dict[str, Reading],
+        always: Sequence[str],
+        heredity: str,
+    ) -> None:
+        self.readings = readings
         self.roles, self.layout, self.strong = roles, layout, heredity == "strong"
         self.terms = _terms(roles.formula, layout, always, heredity)
 
@@ -55,7 +65,7 @@ class Binding:
     def design(self, sums: RowSums, rows: Rows | None, dropped: int, normal: bool | None) -> Design:
         """Drop the columns of empty cells, centre the interactions, and check the result."""
         roles, formula, terms, moments = self.roles, self.roles.formula, self.terms, sums.moments
-        encode: Callable[[Any], Floats] = self.layout.encode
+        encode: Callable[[Any], Floats] = partial(_after_reading, self.readings, self.layout.encode)
         assembly.refuse_overflow(moments)
         interactions = (place for place, term in enumerate(formula.terms) if len(term) > 1)
         kept = np.ones(len(terms.columns), dtype=bool)
@@ -86,7 +96,13 @@ class Binding:
         response = f"{formula.name} - offset({offset})" if offset else formula.name
         statistics = assembly.checked_statistics(response, terms, moments, normal)
         design = Design(formula.name, terms, statistics, rows, encode, dropped, outcomes, offset)
-        return replace(design, grouping=roles.grouping, extras=roles.extras, centring=centring)
+        extras = partial(_after_reading, self.readings, roles.extras)
+        return replace(design, grouping=roles.grouping, extras=extras, centring=centring)
+
+
+def _after_reading(readings: dict[str, Reading], use: Callable[[Any], Any], data: Any) -> Any:
+    """New rows' text is read as that of the training data was."""
+    return use(read_all(as_frame(data), readings) if readings else data)
 
 
 def _terms(formula: Formula, layout: Layout, always: Sequence[str], heredity: str) -> Terms:

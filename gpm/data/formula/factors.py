@@ -1,13 +1,10 @@
 """Factors: their levels and contrasts, and the text that must not be taken for one."""
 
 import inspect
-import json
-import re
 from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
-from keyword import iskeyword
 from typing import Any
 
 import numpy as np
@@ -16,11 +13,7 @@ from formulaic.transforms.contrasts import Contrasts, CustomContrasts
 
 from gpm.basics.arrays import Floats, Ints
 from gpm.basics.messages import listed
-from gpm.data import limits
-from gpm.data.columns import stray_text
-
-_NUMBER = re.compile(r"[\s<>=≤≥~$€£¥(+\-−]*[.,]?\d[\d.,'’\s]*([eE][+-]?\d+)?[-%$€£¥)*\s]*")
-_DATE = re.compile(r"\d{1,4}[-/.]\d{1,2}[-/.]\d{1,4}([T ].*)?")
+from gpm.data import advice, limits
 
 
 @dataclass(frozen=True, eq=False)
@@ -43,41 +36,23 @@ class Labels:
         return Counter(dict(self.values.value_counts(sort=False).items()))
 
 
-def refuse_numbers_as_text(name: str, labels: Labels, rows: pd.Index) -> None:
-    if labels.declared or labels.values.dtype.kind == "b":
-        return
-    counts = dict(labels.counts.most_common(limits.MOST_LEVELS))
-
-    def mostly(pattern: re.Pattern[str]) -> bool:
-        alike = [count for level, count in counts.items() if pattern.fullmatch(str(level))]
-        return 2 * len(alike) >= len(counts) or 2 * sum(alike) >= sum(counts.values())
-
-    escape = f"If it is a factor, write C({name}) in the formula"
-    if mostly(_DATE):
+def refuse_identifier(name: str, levels: int, rows: int, declared: bool) -> None:
+    if levels > 2 and (levels == rows or (levels > rows / 2 and not declared)):
+        escape = f". {advice.as_factor(name)}" if levels < rows else ""
         raise ValueError(
-            f"{name!r} has dates as text, such as {str(next(iter(counts)))!r}. "
-            f"Convert them to dates or, in a file, write them as 2024-12-31. {escape}"
+            f"{name!r} has {levels:,} different values in {rows:,} rows, like an identifier. "
+            f"Leave it out: {advice.excluded([name])}{escape}"
         )
-    if mostly(_NUMBER):
-        raise ValueError(f"{name!r} looks numeric, but {stray_text(labels.values, rows)}. {escape}")
 
 
 def refuse_many_levels(name: str, counts: Counter[Any]) -> None:
-    advice = ". If it identifies rows, exclude it"
-    limits.refuse_over(limits.MOST_LEVELS, len(+counts), f"levels of {name!r}", advice)
+    cure = ". If it identifies rows, exclude it"
+    limits.refuse_over(limits.MOST_LEVELS, len(+counts), f"levels of {name!r}", cure)
 
 
 def levels_of(name: str, labels: Labels, counts: Counter[Any]) -> list[Any]:
     """The levels that occur, the reference level first."""
-    levels, rows = list(+counts), counts.total()
-    if len(levels) > 2 and (
-        len(levels) == rows or (len(levels) > rows / 2 and not labels.declared)
-    ):
-        escape = f", or write C({name}) if it is a factor" if len(levels) < rows else ""
-        raise ValueError(
-            f"{name!r} has {len(levels):,} different values in {rows:,} rows, like an identifier. "
-            f"Exclude it ('y ~ . - {name}', or --exclude){escape}"
-        )
+    refuse_identifier(name, len(+counts), counts.total(), labels.declared)
     refuse_many_levels(name, counts)
     return in_order(labels, counts)
 
@@ -95,21 +70,6 @@ def in_order(labels: Labels, counts: Counter[Any]) -> list[Any]:
 def level_name(level: object) -> str:
     """A level as text, which is the same for 2 and 2.0."""
     return str(level).removesuffix(".0") if isinstance(level, float) else str(level)
-
-
-def quoted(name: str) -> str:
-    """A column's name as it is written in a formula, whatever characters it has."""
-    return "`" + re.sub(r"([\\`])", r"\\\1", name) + "`"
-
-
-def written(name: str) -> str:
-    """A column's name for a formula in a message: in backticks only if it needs them."""
-    return name if name.isidentifier() and not iskeyword(name) else quoted(name)
-
-
-def literal(level: object) -> str:
-    """A level for a formula in a message."""
-    return json.dumps(level, ensure_ascii=False) if isinstance(level, str) else level_name(level)
 
 
 def contrasts_of(name: str, contrasts: Any, levels: list[Any]) -> tuple[Floats, list[str]]:

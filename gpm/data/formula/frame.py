@@ -7,14 +7,17 @@ import numpy as np
 
 from gpm.basics.messages import listed, log
 from gpm.data import assembly, limits
-from gpm.data.columns import Columns, as_frame
+from gpm.data.columns import Columns, as_frame, match_name, native
 from gpm.data.design import Design
 from gpm.data.files.sources import source_of
+from gpm.data.formula import survey
 from gpm.data.formula.binding import Binding
 from gpm.data.formula.layout import Layout, arrange, learn, unrepeatable
 from gpm.data.formula.roles import Roles
 from gpm.data.formula.syntax import Formula, inputs_of, parse
 from gpm.data.formula.tall import from_source
+from gpm.data.text.cells import Cells
+from gpm.data.text.readings import OVERRULED, read_all
 
 _COUNTER_FROM_ROWS = 10
 
@@ -37,14 +40,16 @@ def from_formula(
     if (source := source_of(data)) is not None:
         return from_source(formula, source, always, weights, heredity, drop_missing, normal)
     frame = as_frame(data)
-    reserved = [weights] if isinstance(weights, str) else []
+    reserved = [match_name(weights, frame.columns)] if isinstance(weights, str) else []
     parsed = parse(formula, frame.columns.tolist(), reserved)
     limits.refuse_oversized(len(frame), len(parsed.terms))
-    columns = Columns.of(frame, [*inputs_of(parsed.variables), *reserved])
+    texts = {name: Cells.of(native(frame[name])) for name in survey.text_columns(parsed, frame)}
+    readings, faults = survey.readings_of(parsed, texts, len(frame), frame.attrs.get(OVERRULED, {}))
+    columns = Columns.of(read_all(frame, readings), [*inputs_of(parsed.variables), *reserved])
     if weights is not None and not reserved:
         weights = assembly.row_values("weights", weights, columns.rows)
-    columns.refuse_empty()
-    kept = columns.kept(drop_missing, weights=None if reserved else weights)
+    faults += survey.infinite_values(parsed, columns)
+    kept = columns.kept(drop_missing, faults, weights=None if reserved else weights)
     columns, dropped = columns.where(kept), int((~kept).sum())
     if weights is not None:
         weights = columns.numbers(reserved)[:, 0] if reserved else weights[kept]
@@ -54,7 +59,7 @@ def from_formula(
     products = arrange(parsed.terms, parts, heredity == "strong")
     layout = Layout(products, columns.times, unrepeatable(parts.values(), columns))
     limits.refuse_oversized(len(columns), int(layout.widths.sum()))
-    binding = Binding(Roles.learn(parsed, columns), layout, always, heredity)
+    binding = Binding(Roles.learn(parsed, columns), layout, readings, always, heredity)
     rows, sums = binding.read(columns, weights)
     _mention_counters(parsed, columns)
     return binding.design(sums, rows, dropped, normal)

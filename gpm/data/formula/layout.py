@@ -70,7 +70,6 @@ def learn(variable: Variable, sample: Columns, counts: Counter[Any] | None = Non
         return Measure(variable, state, [name])
     values = variable.evaluate(sample, state)
     if isinstance(values, Labels):
-        factors.refuse_numbers_as_text(name, values, sample.rows)
         levels = factors.levels_of(name, values, values.counts if counts is None else counts)
         coding, names = factors.contrasts_of(name, values.contrasts, levels)
         return Factor(variable, state, names, [*map(factors.level_name, levels)], coding)

@@ -10,14 +10,15 @@ import pandas as pd
 
 from gpm.basics.arrays import Floats, Ints
 from gpm.basics.messages import listed
-from gpm.data import limits
-from gpm.data.columns import Columns, as_frame, refuse_infinite
+from gpm.data import advice, limits
+from gpm.data.columns import Columns, as_frame, refuse_infinite, stray_text
 from gpm.data.design import Extras, Grouping, Rows
 from gpm.data.formula import factors
 from gpm.data.formula.factors import Labels
 from gpm.data.formula.layout import Layout, Measure, unrepeatable
 from gpm.data.formula.syntax import Formula
 from gpm.data.formula.variables import State, Variable
+from gpm.data.text.cells import NUMERAL
 
 type Outcomes = tuple[str, str]
 ZERO_AND_ONE = ("0", "1")
@@ -90,11 +91,12 @@ def two_labels(name: str, labels: Labels, counts: Counter[Any], rows: pd.Index) 
     if len(levels) == 1:
         raise ValueError(f"the response {name!r} is constant: every row has {levels[0]!r}")
     if len(levels) != 2:
-        factors.refuse_numbers_as_text(name, labels, rows)
+        if 2 * sum(bool(NUMERAL.match(level)) for level in levels) > len(levels):
+            raise ValueError(f"{name!r} must be numeric, but {stray_text(labels.values, rows)}")
         raise ValueError(
             f"the response {name!r} must be numeric or have two values, but it has "
             f"{listed(levels)}. To explain one of them, write "
-            f"I({factors.written(name)} == {factors.literal(levels[-1])})"
+            f"I({advice.written(name)} == {advice.literal(levels[-1])})"
         )
     return levels[0], levels[1]
 
@@ -130,16 +132,18 @@ def _event(formula: Formula, columns: Columns) -> Floats | None:
     values = event.evaluate(columns, {})
     if isinstance(values, Labels) and pd.api.types.infer_dtype(values.values) != "boolean":
         levels = factors.in_order(values, values.counts)
-        time, status = factors.written(formula.response.name), factors.written(event.name)
+        time, status = advice.written(formula.response.name), advice.written(event.name)
         raise ValueError(
             f"the event {event.name!r} has the labels {listed(levels)}. Say which of them is the "
-            f"event, as in Surv({time}, {status} == {factors.literal(levels[-1])})"
+            f"event, as in Surv({time}, {status} == {advice.literal(levels[-1])})"
         )
     return _numbers(event, columns, {})
 
 
 def _groups(group: Variable | None, grouping: Grouping | None, columns: Columns) -> Ints | None:
-    return group and grouping and factors.places_of(group.labels(columns, {}), grouping.levels)
+    if group is None or grouping is None:
+        return None
+    return factors.places_of(group.labels(columns, {}), grouping.levels)
 
 
 def _grouping(variable: Variable, sample: Columns) -> Grouping:

@@ -1,5 +1,6 @@
 """From a formula's text to its response and terms. Nothing is evaluated here."""
 
+import re
 from collections.abc import Collection, Iterable
 from dataclasses import dataclass
 from itertools import product
@@ -11,7 +12,7 @@ from formulaic.parser.algos import tokenize, tokens_to_ast
 from formulaic.parser.types import Operator, OrderedSet, Token
 
 from gpm.data import limits
-from gpm.data.formula.factors import quoted
+from gpm.data.advice import quoted, written
 from gpm.data.formula.variables import (
     Variable,
     arguments_of,
@@ -80,6 +81,41 @@ def name_of(term: Term) -> str:
 
 def parse(text: str, columns: Iterable[str], reserved: Collection[str] = ()) -> Formula:
     """Read `text`. Its "." stands for the columns that have no other role and aren't `reserved`."""
+    available = dict.fromkeys(columns)
+    try:
+        return _parse(text, available, reserved)
+    except ValueError as error:
+        if not isinstance(text, str) or (better := _backticked(text, available)) == text:
+            raise
+        try:
+            _parse(better, available, reserved)
+        except ValueError:
+            raise error from None
+        raise ValueError(
+            f"cannot read the formula {text!r}: a name that has symbols, or is a word of Python's, "
+            f"goes in backticks. Write {better}"
+        ) from None
+
+
+def _backticked(text: str, columns: Iterable[str]) -> str:
+    odd = sorted(
+        (
+            name
+            for name in columns
+            if name
+            and name in text
+            and written(name) != name
+            and name != "."
+            and not name.isdigit()
+        ),
+        key=len,
+    )
+    names = "|".join(map(re.escape, reversed(odd)))
+    pattern = rf"""`[^`]*`|"[^"]*"|'[^']*'|(?<![\w.])({names})(?!\w)"""
+    return re.sub(pattern, lambda found: quoted(found[1]) if found[1] else found[0], text)
+
+
+def _parse(text: str, available: dict[str, None], reserved: Collection[str]) -> Formula:
     _, tree = _read(text)
     if _symbol(tree) != "~" or len(tree.args) != 2:
         raise ValueError(f"a formula has the form 'response ~ terms'; got {text!r}")
@@ -89,7 +125,6 @@ def parse(text: str, columns: Iterable[str], reserved: Collection[str] = ()) -> 
             "the response must be one column or expression, such as log(y) or I(a - b). "
             "Put a name with spaces or symbols in backticks"
         )
-    available = dict.fromkeys(columns)
     response, trials, event = _left_side(left, available)
     steps, offsets, group = _right_side(right, available)
     taken = {*inputs_of(filter(None, [response, trials, event, *offsets, group])), *reserved}

@@ -2,24 +2,28 @@
 
 from collections import Counter
 from collections.abc import Sequence
+from functools import partial
 from typing import Any
 
 import pandas as pd
 
-from gpm.data import limits
-from gpm.data.columns import Columns, as_frame
+from gpm.data import advice, limits
+from gpm.data.columns import Columns, as_frame, native
 from gpm.data.design import Design
 from gpm.data.files.sources import Source
-from gpm.data.formula import factors
+from gpm.data.formula import factors, survey
 from gpm.data.formula.binding import Binding, RowSums
 from gpm.data.formula.factors import Labels
 from gpm.data.formula.layout import Layout, arrange, learn
 from gpm.data.formula.roles import Roles
-from gpm.data.formula.syntax import inputs_of, parse
+from gpm.data.formula.syntax import Formula, inputs_of, parse
 from gpm.data.formula.variables import Variable
+from gpm.data.text.cells import Cells, Reading
+from gpm.data.text.readings import read_all
 
 type Summary = tuple[RowSums | None, int]
 """The sums of the complete rows, if there are any, and the number of other rows."""
+type Readings = dict[str, Reading]
 type Counts = dict[Variable, Counter[Any]]
 
 
@@ -32,7 +36,7 @@ def from_source(
     drop_missing: bool,
     normal: bool | None,
 ) -> Design:
-    """One pass over the data, after one over the factors' columns to find their levels."""
+    """One pass over the data, after two over its text: to see what it holds, and for levels."""
     if not (weights is None or isinstance(weights, str)):
         raise ValueError("for streamed data, weights must be the name of a column")
     reserved = [] if weights is None else [weights]
@@ -43,18 +47,22 @@ def from_source(
         raise ValueError(f"{part} needs the rows in memory, so the data cannot be streamed")
     variables = parsed.variables
     names = [*inputs_of(variables), *reserved]
-    sample = _first_rows(source, names, drop_missing)
+    readings = _readings(source, parsed, names)
+    complete = partial(_complete, readings, names, drop_missing)
+    sample = next(filter(len, map(complete, source.batches(names, len(names)))), None)
+    if sample is None:
+        raise ValueError("too few rows: the data has no complete row")
     _refuse_whole_data_transforms(variables, sample)
-    counts = _count_levels(source, variables, sample, names if drop_missing else None)
+    counts = _count_levels(source, variables, sample, readings, names if drop_missing else None)
     roles = Roles.learn(parsed, sample, counts.get(parsed.response))
     parts = {one: learn(one, sample, counts.get(one)) for one in parsed.predictors}
     layout = Layout(arrange(parsed.terms, parts, heredity == "strong"), sample.times)
     width = int(layout.widths.sum())
     limits.refuse_over(limits.MOST_STREAMED_COLUMNS, width, "streamed columns")
-    binding = Binding(roles, layout, always, heredity)
+    binding = Binding(roles, layout, readings, always, heredity)
 
     def summarize(batch: pd.DataFrame) -> Summary:
-        columns = _complete(batch, names, drop_missing)
+        columns = complete(batch)
         if not len(columns):
             return None, len(batch)
         _refuse_whole_data_transforms(variables, columns)
@@ -66,16 +74,30 @@ def from_source(
     return binding.design(sums, None, dropped, normal)
 
 
-def _complete(batch: pd.DataFrame, names: Sequence[str], drop_missing: bool) -> Columns:
-    columns = Columns.of(as_frame(batch), names)
-    return columns.where(columns.kept(drop_missing))
+def _readings(source: Source, formula: Formula, names: Sequence[str]) -> Readings:
+    first = next(filter(len, source.batches(names, len(names))), pd.DataFrame())
+    if not (texts := survey.text_columns(formula, as_frame(first))):
+        return {}
+
+    def look(batch: pd.DataFrame) -> dict[str, Cells]:
+        return {name: Cells.of(native(as_frame(batch)[name])) for name in texts}
+
+    def merge(one: dict[str, Cells], other: dict[str, Cells]) -> dict[str, Cells]:
+        return {name: one[name].merged(other[name], limits.MOST_DISTINCT_TEXTS) for name in texts}
+
+    cells = source.fold(texts, len(texts), look, merge)
+    rows = max(int(one.counts.sum()) for one in cells.values())
+    readings, faults = survey.readings_of(formula, cells, rows, {})
+    if faults:
+        raise ValueError(advice.one_message(faults))
+    return readings
 
 
-def _first_rows(source: Source, names: Sequence[str], drop_missing: bool) -> Columns:
-    for batch in source.batches(names, len(names)):
-        if len(columns := _complete(batch, names, drop_missing)):
-            return columns
-    raise ValueError("too few rows: the data has no complete row")
+def _complete(
+    readings: Readings, names: Sequence[str], drop_missing: bool, batch: pd.DataFrame
+) -> Columns:
+    columns = Columns.of(read_all(as_frame(batch), readings), names)
+    return columns.where(~columns.incomplete() if drop_missing else columns.kept(drop_missing))
 
 
 def _refuse_whole_data_transforms(variables: Sequence[Variable], columns: Columns) -> None:
@@ -89,18 +111,18 @@ def _refuse_whole_data_transforms(variables: Sequence[Variable], columns: Column
 
 
 def _count_levels(
-    source: Source, variables: Sequence[Variable], sample: Columns, needed: Sequence[str] | None
+    source: Source,
+    variables: Sequence[Variable],
+    sample: Columns,
+    readings: Readings,
+    needed: Sequence[str] | None,
 ) -> Counts:
     """Count the factors' levels. Rows that miss one of the `needed` columns are left out."""
-    found = []
-    for variable in variables:
-        if isinstance(labels := variable.evaluate(sample, {}), Labels):
-            factors.refuse_numbers_as_text(variable.name, labels, sample.rows)
-            found.append(variable)
+    found = [one for one in variables if isinstance(one.evaluate(sample, {}), Labels)]
     names = needed or inputs_of(found)
 
     def count(batch: pd.DataFrame) -> Counts:
-        columns = _complete(batch, names, drop_missing=needed is not None)
+        columns = _complete(readings, names, needed is not None, batch)
         return {one: _counts(one, columns) if len(columns) else Counter() for one in found}
 
     return source.fold(names, len(names), count, _merge_counts) if found else {}

@@ -6,6 +6,7 @@ An expression refers to its columns by number, so no column name is ever evaluat
 import ast
 import re
 from collections.abc import Collection, Sequence
+from contextlib import suppress
 from copy import deepcopy
 from dataclasses import dataclass, field, replace
 from difflib import get_close_matches
@@ -20,8 +21,8 @@ from formulaic.utils.stateful_transforms import stateful_eval, stateful_transfor
 from gpm.basics.arrays import Floats
 from gpm.basics.messages import listed
 from gpm.data import limits
-from gpm.data.columns import Columns, as_numbers, numeric
-from gpm.data.formula.factors import Labels, refuse_numbers_as_text
+from gpm.data.columns import Columns, as_numbers, match_name, numeric
+from gpm.data.formula.factors import Labels
 
 type State = dict[str, Any]
 """What transforms such as `scale` have learned from the training data."""
@@ -89,10 +90,6 @@ class Variable:
             with np.errstate(all="ignore"):
                 values = stateful_eval(str(self.code), _FUNCTIONS | inputs, None, state, None)
         except Exception as error:
-            for name in set(self.inputs) & set(columns.labels):
-                refuse_numbers_as_text(
-                    name, Labels(columns.series(name), declared=False), columns.rows
-                )
             raise ValueError(f"cannot compute {self.name!r}: {error}") from error
         values = getattr(values, "__wrapped__", values)
         return np.column_stack(list(values.values())) if isinstance(values, dict) else values
@@ -125,7 +122,7 @@ def _same(alone: Floats | Labels, whole: Floats | Labels, row: int) -> bool:
 
 
 def column_variable(name: str, available: Collection[str]) -> Variable:
-    if name not in available:
+    if (name := match_name(name, available)) not in available:
         close = get_close_matches(name, available, n=1)
         hint = f"Did you mean {close[0]!r}?" if close else f"It has {listed(available)}"
         raise ValueError(f"the data has no column {name!r}. {hint}")
@@ -188,7 +185,7 @@ class _Resolver(ast.NodeTransformer):
         self.inputs: dict[str, int] = {}
 
     def column(self, name: str) -> ast.Name:
-        column_variable(name, self.available)
+        name = column_variable(name, self.available).name
         return ast.Name(f"_{self.inputs.setdefault(name, len(self.inputs))}")
 
     def visit_Name(self, node: ast.Name) -> ast.AST:
@@ -233,5 +230,6 @@ def _check_call(function: str, call: ast.Call) -> None:
     if function in _BASES:
         named = [keyword.value for keyword in call.keywords if keyword.arg in ("df", "degree")]
         for size in (*call.args[1:2], *named):
-            if isinstance(size, ast.Constant) and isinstance(size.value, int):
-                limits.refuse_over(limits.MOST_LEVELS, size.value, f"columns of {function}()")
+            if re.fullmatch(r"[\d.e+\-*/() ]+", text := ast.unparse(size)):
+                with suppress(ArithmeticError, NameError, TypeError):
+                    limits.refuse_over(limits.MOST_LEVELS, eval(text), f"columns of {function}()")

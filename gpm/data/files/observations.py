@@ -1,0 +1,118 @@
+"""Rows of a table that are not observations: notes, units, repeated headers and totals."""
+
+import re
+
+import numpy as np
+import pandas as pd
+
+from gpm.basics.arrays import Flags, Floats
+from gpm.data.text.cells import NUMERAL, SAMPLED, is_text
+
+_TOTAL = re.compile(
+    r"\W*(.* )?((sub-?|grand )?totals?|sum|overall|all|summe|gesamt|totale|totaal|合計)\b.{0,30}",
+    re.IGNORECASE,
+)
+_STATISTICS = {
+    **dict.fromkeys(("mean", "average", "avg"), "mean"),
+    **dict.fromkeys(("sd", "std", "stdev"), "std"),
+    **{name: name for name in ("median", "min", "max")},
+}
+_EDGE = 6
+"""Rows of statistics are looked for among so many first and last rows."""
+_UNLABELLED_FROM_ROWS = 8
+_ROUNDING = 0.005
+
+
+def notes_in(table: pd.DataFrame) -> Flags:
+    """Rows with words and no number, whose words the other rows do not use as labels."""
+    kinds = np.array([dtype.kind in "iufb" for dtype in table.dtypes], dtype=bool)
+    wordy = ~table.loc[:, kinds].notna().to_numpy(bool).any(axis=1)
+    if not wordy.any() or kinds.all():
+        return np.zeros(len(table), dtype=bool)
+    texts = table.loc[:, ~kinds]
+    quantities = [
+        name for name in texts if _is_numeral(texts[name].dropna()[:SAMPLED]).mean() > 0.5
+    ]
+    for name in quantities:
+        wordy[wordy] = ~_is_numeral(texts[name][wordy])
+    for name in texts.columns.difference(quantities):
+        wordy[wordy] = ~texts[name][wordy].isin(texts[name][~wordy].dropna().unique())
+    filled = texts[wordy].notna().to_numpy(bool)
+    first_only = filled[:, 0] & ~filled[:, 1:].any(axis=1) & ~kinds[0]
+    # With a single quantity, a row without it may be an observation with a stray word.
+    wordy[wordy] = filled.any(axis=1) & (first_only | (kinds.sum() + len(quantities) > 1))
+    return wordy if 2 * wordy.sum() < len(table) else np.zeros(len(table), dtype=bool)
+
+
+def _is_numeral(values: pd.Series) -> Flags:
+    codes, distinct = pd.factorize(values)
+    return np.array([*(bool(NUMERAL.match(str(text))) for text in distinct.tolist()), False])[codes]
+
+
+def labelled_summaries(table: pd.DataFrame) -> dict[int, str]:
+    """By position, the rows whose label says that they may sum up the others, with that label."""
+    found: dict[int, str] = {}
+    edges = np.unique(np.r_[:_EDGE, -_EDGE:0] % len(table))
+    labels = [table.index.to_series(), *(column for _, column in table.iloc[:, :3].items())]
+    for values in filter(is_text, labels):
+        said = values.astype("string").str.contains("(?i)total|sum|all|gesamt|totaal|合計")
+        places = np.flatnonzero(said.to_numpy(bool, na_value=False))[:SAMPLED]
+        found |= {
+            at: text for at in places if _TOTAL.fullmatch(text := str(values.iloc[at]).strip())
+        }
+        for at in edges:
+            if _word(text := str(values.iloc[at])) in _STATISTICS and values.eq(text).sum() == 1:
+                found[at] = text.strip()
+    return found
+
+
+def _word(label: str) -> str:
+    return label.strip(" :.*").lower()
+
+
+def summaries_in(table: pd.DataFrame, labels: dict[int, str]) -> dict[int, str]:
+    """Those of the `labels` that the numbers bear out, and a first or last row of sums."""
+    numbers = table.select_dtypes("number", exclude="timedelta")
+    if numbers.shape[1] == 0 or len(table) < len(labels) + 2:
+        return {}
+    observed = np.ones(len(table), dtype=bool)
+    observed[list(labels)] = False
+    found = {}
+    with np.errstate(all="ignore"):
+        sums = (numbers[observed] if labels else numbers).astype(float).sum().to_numpy()
+        bounds = [-1, *sorted(labels), len(table)]
+        for before, at, after in zip(bounds, bounds[1:], bounds[2:], strict=False):
+            row = numbers.iloc[at].to_numpy(float)
+            if statistic := _STATISTICS.get(_word(labels[at])):
+                targets = [numbers[observed].agg(statistic).to_numpy(float)]
+            else:
+                blocks = numbers.iloc[before + 1 : at], numbers.iloc[at + 1 : after]
+                targets = [sums, *(one.sum().to_numpy(float) for one in blocks if len(one) > 1)]
+            given = np.isfinite(row) & (row != 0)
+            close = np.any([np.isclose(row, target, _ROUNDING, 0) for target in targets], axis=0)
+            if 3 * (close & given).sum() >= max(given.sum(), 1) or _outweighs(
+                row, numbers, observed, at
+            ):
+                found[at] = labels[at]
+        for at in {0, len(table) - 1} - set(labels):
+            if observed.sum() >= _UNLABELLED_FROM_ROWS and _holds_sums(table, numbers, sums, at):
+                found[at] = ""
+    return found
+
+
+def _outweighs(row: Floats, numbers: pd.DataFrame, observed: Flags, at: int) -> bool:
+    """A first or last "Total" that is far above all others is one, even if it is out of date."""
+    if at not in (0, len(numbers) - 1):
+        return False
+    larger = np.abs(row) > 2 * numbers[observed].abs().max().to_numpy(float)
+    return bool(2 * larger.sum() >= max(np.isfinite(row).sum(), 1))
+
+
+def _holds_sums(table: pd.DataFrame, numbers: pd.DataFrame, sums: Floats, at: int) -> bool:
+    """Whether most of a row's numbers are the sums of their columns. A few terms sum by chance."""
+    row = numbers.iloc[at].to_numpy(float)
+    given = np.isfinite(row) & (row != 0)
+    close = given & np.isclose(row, sums - row, _ROUNDING / 5, 0)
+    summed = int((numbers.loc[:, close].fillna(0).ne(0).sum() > 4).sum())
+    needed = 1 if table.iloc[at].count() == np.isfinite(row).sum() < table.shape[1] else 2
+    return summed >= needed and 2 * summed >= given.sum()
