@@ -13,6 +13,8 @@ SAMPLES = {
     "growth": "growth_fls.csv",
     "growth_fls": "growth_fls.csv",
     "tecator": "tecator.csv",
+    "birthwt": "birthwt.csv",
+    "biochemists": "biochemists.csv",
 }
 
 
@@ -22,6 +24,8 @@ def load_data(name: str) -> "pd.DataFrame":
     - "uscrime", 47 rows × 15 predictors of `y`: Ehrlich (1973) and Vandaele (1978).
     - "growth", 72 × 41 predictors of `y`: Fernández, Ley and Steel (2001).
     - "tecator", 172 × 100 predictors of `fat`: Tecator AB.
+    - "birthwt", 189 × 8 predictors of the binary `y`: Hosmer and Lemeshow (1989).
+    - "biochemists", 915 × 5 predictors of the count `y`: Long (1990).
     """
     import pandas as pd
 
