@@ -33,6 +33,8 @@ def has_normal_errors(family: Family | None) -> bool | None:
 def family_for(design: Design, family: Family | None) -> Family:
     """The stated family if it suits the form of the response, or else that form's own."""
     rows = design.rows
+    if design.grouping is not None:
+        raise ValueError(f"the random intercept (1|{design.grouping.name}) is not supported")
     if rows is not None and rows.event is not None:
         raise ValueError("Surv() is not supported")
     if rows is not None and rows.trials is not None:
