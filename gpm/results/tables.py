@@ -28,7 +28,7 @@ def inclusion(idata: xr.DataTree) -> pd.DataFrame:
     """A row for each term: its probability, Monte Carlo error, prior and log Bayes factor.
 
     The Bayes factor is the posterior odds of inclusion over the prior odds. It is NaN for a term
-    about which the prior leaves no doubt, such as a forced one. Where `is_bound` is true the
+    about which the prior leaves no doubt, such as a forced one. Where `is_bound` is 1 the
     result does not fix it, and the value is the one nearest to no evidence that the result allows.
     """
     figures = figures_of(idata)
@@ -43,7 +43,7 @@ def inclusion(idata: xr.DataTree) -> pd.DataFrame:
         "mcse": figures["mcse"].values,
         "prior": prior,
         "log_bayes_factor": np.clip(0, least, most),
-        "is_bound": most - least > _SETTLED,
+        "is_bound": (most - least > _SETTLED).astype(np.int8),  # keeps the table numeric
     }
     return pd.DataFrame(columns, index=pd.Index(_names(idata), name="term"))
 
