@@ -15,7 +15,7 @@ from gpm.data.statistics import project
 from gpm.families.gaussian.draws import draw_parameters
 from gpm.families.gaussian.offsets import OFFSET, Offsets
 from gpm.problem import Draws, Problem
-from gpm.results.layout import refuse_oversized
+from gpm.results.layout import OFFSETS, offsets_group, refuse_oversized
 from gpm.sampling.output import Output
 
 _STEPS = ("chain", "draw")
@@ -109,7 +109,7 @@ class Trace:
         ours = [self.var_name, *self.names, "lp"]
         if self.has_offset:
             offsets = self.posterior[self.names.offset].values
-            idata["posterior"][OFFSET] = xr.Variable((*_STEPS, f"{OFFSET}_dim_0"), offsets)
+            idata[OFFSETS] = xr.DataTree(offsets_group(offsets, idata["posterior"]))
             if OFFSET in self.posterior and np.array_equal(self.posterior[OFFSET], offsets):
                 ours.append(OFFSET)
         for group, recorded in (("posterior", self.posterior), ("sample_stats", self.stats)):

@@ -11,6 +11,7 @@ from gpm.basics.arrays import Indicators
 from gpm.data.design import Design, Rows
 from gpm.data.terms import Terms
 from gpm.families.base import Family
+from gpm.families.gaussian.offsets import OFFSET
 from gpm.problem import Draws, Figures
 
 if TYPE_CHECKING:
@@ -22,8 +23,12 @@ CENTRED = "centred"
 
 It is in the posterior because that is all that PyMC hands to the companion model.
 """
+OFFSETS = "offsets"
+"""The group for a PyMC model's offset, whose value for each row would swamp ArviZ's summaries."""
+FLAG = np.float32
+"""For zeros and ones in the posterior. Several of ArviZ's plots crash on a constant integer."""
 MOST_CELLS = 500_000_000
-"""The limit on chains × draws × columns. Each takes nine bytes."""
+"""The limit on chains × draws × columns. Each takes twelve bytes."""
 
 
 def refuse_oversized(chains: int, draws: int, columns: int) -> None:
@@ -65,7 +70,7 @@ def assemble(
         "/": xr.Dataset(attrs={**stamp, **attrs}),
         "posterior": xr.Dataset(
             {
-                "gamma": ((*each, "term"), with_forced(draws.gamma, terms.forced, 1)),
+                "gamma": ((*each, "term"), with_forced(draws.gamma, terms.forced, 1).astype(FLAG)),
                 "beta": ((*each, "coefficient"), draws.beta),
                 **{name: (each, values) for name, values in scalars.items() if values is not None},
             },
@@ -82,7 +87,7 @@ def assemble(
         group: _figures_group(terms, figures, median).assign(extras.data_vars),
     }
     if design.centring:
-        groups["posterior"][CENTRED] = each, np.ones(draws.gamma.shape[:2], dtype=np.int8)
+        groups["posterior"][CENTRED] = each, np.ones(draws.gamma.shape[:2], dtype=FLAG)
     if design.rows is not None:
         groups["observed_data"] = observed_group(design.rows, family)
     return xr.DataTree.from_dict(groups)
@@ -161,3 +166,15 @@ def coefficient_names(idata: xr.DataTree) -> np.ndarray:
     """Also of a format 1 result that xarray opened, where the dimension has another name."""
     positions = idata["design/term_of_column"]
     return positions[positions.dims[0]].to_numpy()
+
+
+def offsets_group(offsets: np.ndarray, posterior: xr.DataTree | xr.Dataset) -> xr.Dataset:
+    coords = {dim: posterior[dim].to_numpy() for dim in ("chain", "draw")}
+    coords["row"] = np.arange(offsets.shape[-1])
+    return xr.Dataset({OFFSET: (tuple(coords), offsets)}, coords)
+
+
+def offset_of(idata: xr.DataTree) -> np.ndarray | None:
+    """(chain, draw, row), if a PyMC model took an offset. Format 1 has it in the posterior."""
+    group = idata[OFFSETS if OFFSETS in idata.children else "posterior"]
+    return group[OFFSET].to_numpy() if OFFSET in group else None

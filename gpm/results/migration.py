@@ -2,7 +2,8 @@
 
 import xarray as xr
 
-from gpm.results.layout import CENTRED, FORMAT_VERSION
+from gpm.families.gaussian.offsets import OFFSET
+from gpm.results.layout import CENTRED, FLAG, FORMAT_VERSION, OFFSETS, offset_of, offsets_group
 
 
 def migrated(idata: xr.DataTree) -> xr.DataTree:
@@ -13,7 +14,12 @@ def migrated(idata: xr.DataTree) -> xr.DataTree:
     groups["/"] = groups["/"].assign_attrs(gpm_format=FORMAT_VERSION, family="gaussian")
     posterior = groups["/posterior"]
     if any(":" in term for term in posterior["term"].values):
-        posterior[CENTRED] = xr.zeros_like(posterior["intercept"], dtype="int8")
+        posterior[CENTRED] = xr.zeros_like(posterior["intercept"], dtype=FLAG)
+    if "gamma" in posterior:
+        posterior["gamma"] = posterior["gamma"].astype(FLAG)
+    if (offsets := offset_of(idata)) is not None:
+        groups["/posterior"] = posterior.drop_vars(OFFSET)
+        groups[OFFSETS] = offsets_group(offsets, posterior)
     return xr.DataTree.from_dict(groups)
 
 

@@ -17,7 +17,17 @@ _MOST_NAMED_SETS = 3
 _MOST_RHAT = 1.02
 _LEAST_ESS = 100
 _WATCHED_ENTRIES = 30
-_DRAWN_GIVEN_THE_MODEL = {"gamma", "beta", "intercept", "sigma", "g", "offset"}
+_DRAWN_GIVEN_THE_MODEL = {
+    "gamma",
+    "beta",
+    "intercept",
+    "sigma",
+    "alpha",
+    "nu",
+    "g",
+    "centred",
+    "offset",
+}
 
 
 def as_attributes(objections: list[Objection] | None) -> dict[str, str]:

@@ -5,8 +5,8 @@ import xarray as xr
 
 from gpm.data.design import Design, Rows
 from gpm.families.base import Family
-from gpm.families.gaussian.offsets import OFFSET
 from gpm.results.fingerprint import require_same_design
+from gpm.results.layout import offset_of
 from gpm.results.regressions import Regressions
 
 MOST_CELLS = 100_000_000
@@ -29,8 +29,8 @@ def add_predictive(
         eta = regressions.predictors(
             rows.X[block], None if rows.offset is None else rows.offset[block]
         )
-        if OFFSET in idata["posterior"]:
-            eta += idata["posterior"][OFFSET].to_numpy()[..., block].reshape(steps.size, -1).T
+        if (offsets := offset_of(idata)) is not None:
+            eta += offsets[..., block].reshape(steps.size, -1).T
         given = eta, regressions.shapes, sizes[block]
         replicates[:, block] = family.simulate(*given, rng).T
         log_likelihood[:, block] = family.log_density(rows.y[block, None], *given).T

@@ -175,10 +175,10 @@ def test_each_vector_of_indicators_keeps_its_own_prior_offset_and_terms():
         second.complete(raw, var_name="top::second", random_seed=0),
     )
     np.testing.assert_allclose(gpm.inclusion(plain).prior, first.prior_summary.inclusion)
-    assert "offset" not in plain.posterior
+    assert "offsets" not in plain.children
     assert gpm.inclusion(shifted).prior.isna().all()
     assert gpm.coefficients(shifted).loc["d", "mean"] == pytest.approx(-5, abs=0.5)
-    np.testing.assert_array_equal(shifted.posterior["offset"][0, 0], shift)
+    np.testing.assert_array_equal(shifted["offsets/offset"][0, 0], shift)
     np.testing.assert_array_equal(shifted.posterior["top::first"], raw.posterior["top::first"])
 
 

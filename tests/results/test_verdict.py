@@ -9,9 +9,11 @@ import pytest
 import xarray as xr
 from known import DATA
 from results import ENGINES, run
+from scipy import stats
 
 import gpm
 from gpm.families.gaussian.nearby import search
+from gpm.families.gaussian.noise import kurtosis_p_value
 
 both = pytest.mark.parametrize("engine", ENGINES)
 
@@ -198,3 +200,10 @@ def test_the_rough_search_is_near_the_exact_posterior():
     found = search(model.problem, np.zeros(7, np.int8))
     assert found.best.tolist() == idata["exact/top_gamma"].values[0].tolist()
     assert found.inclusion == pytest.approx(gpm.inclusion(idata).probability, abs=0.1)
+
+
+@pytest.mark.parametrize("n", [25, 2000])
+def test_the_test_of_kurtosis_is_scipys(n):
+    values = np.random.default_rng(0).standard_t(8, n)
+    expected = stats.kurtosistest(values, alternative="greater").pvalue
+    assert kurtosis_p_value(stats.kurtosis(values) + 3, n) == pytest.approx(expected)

@@ -59,21 +59,23 @@ def _studentised(fit: Residuals, random_rows: int) -> tuple[Ints, Floats]:
     return usable, fit.values[usable] / fit.sd / np.sqrt(1 - fit.leverage[usable])
 
 
-def heavy_tails(fit: Residuals, random_rows: int) -> list[Objection]:
-    """The kurtosis, by the normal approximation of Anscombe and Glynn (1983)."""
-    squares = _studentised(fit, random_rows)[1] ** 2
-    if (n := len(squares)) < _FEWEST_ROWS or not squares.any():
-        return []
-    kurtosis = float(np.mean(squares**2) / squares.mean() ** 2)
-    if kurtosis - 3 < _LEAST_EXCESS_KURTOSIS:
-        return []
+def kurtosis_p_value(kurtosis: float, n: int) -> float:
+    """The chance that n normal values have more, as Anscombe and Glynn (1983) approximate it."""
     variance = 24 * n * (n - 2) * (n - 3) / ((n + 1) ** 2 * (n + 3) * (n + 5))
     standard = (kurtosis - 3 * (n - 1) / (n + 1)) / math.sqrt(variance)
     skewness = 6 * (n * n - 5 * n + 2) / ((n + 7) * (n + 9))
     skewness *= math.sqrt(6 * (n + 3) * (n + 5) / (n * (n - 2) * (n - 3)))
     shape = 6 + 8 / skewness * (2 / skewness + math.sqrt(1 + 4 / skewness**2))
     root = math.cbrt((1 - 2 / shape) / (1 + standard * math.sqrt(2 / (shape - 4))))
-    if ndtr((root - 1 + 2 / (9 * shape)) / math.sqrt(2 / (9 * shape))) > _LEVEL:
+    return float(ndtr((root - 1 + 2 / (9 * shape)) / math.sqrt(2 / (9 * shape))))
+
+
+def heavy_tails(fit: Residuals, random_rows: int) -> list[Objection]:
+    squares = _studentised(fit, random_rows)[1] ** 2
+    if len(squares) < _FEWEST_ROWS or not squares.any():
+        return []
+    kurtosis = float(np.mean(squares**2) / squares.mean() ** 2)
+    if kurtosis - 3 < _LEAST_EXCESS_KURTOSIS or kurtosis_p_value(kurtosis, len(squares)) > _LEVEL:
         return []
     text = (
         f"The residuals have heavy tails: their kurtosis is {kurtosis:.1f}, and that of normal "
