@@ -95,7 +95,7 @@ def regressions_of(model: Specification, idata: xr.DataTree, estimator: str) -> 
     fingerprint.require_same_model(model.family, model.design, model.prior, idata)
     if estimator == "average":
         return Regressions.of_result(model.family, idata)
-    if "offset" in idata["posterior"]:
+    if layout.offset_of(idata) is not None:
         raise ValueError(f"a result with an offset predicts by 'average' only; got {estimator!r}")
     figures = layout.figures_of(idata)
     gamma = figures["top_gamma"][0] if estimator == "best" else figures["median_gamma"]
