@@ -66,6 +66,7 @@ def plan(
     order = walk_order(statistics, space, pruned)
     widths = statistics.widths[order]
     starts = np.append(0, np.cumsum(widths))
+    # The walk takes the last column first, so each term's columns are reversed.
     columns = np.repeat(statistics.starts[order] + starts[1:] - 1, widths) - np.arange(starts[-1])
     factor, response = triangulate(statistics, columns)
     possible = _possible_columns(widths, space.max_size, statistics.freedom - 1)

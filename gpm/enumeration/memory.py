@@ -66,19 +66,18 @@ def _block(tree: Tree) -> BlockScratch:
     sides = tree.starts[min(LANE_TERMS, n_open) : n_open + 1] + 1
     slots = LANES * np.cumsum([tree.starts[n_open], *(sides * (sides + 1) // 2)])
     tags, degrees = np.full((2, CURVES), -1)
+    current = np.zeros(LANES, dtype=np.int64), np.zeros(tree.starts[n_low] + 1, dtype=np.int64)
     return BlockScratch(
         vector_columns=members @ np.diff(tree.starts[: n_low + 1]),
         vector_sizes=members.sum(axis=1),
         vector_odds=aligned((1 << n_low) + LANES),
-        lane_columns=np.zeros(LANES, dtype=np.int64),
         slots=slots,
         gram=aligned(slots[-1]),
         scores=aligned(1 << n_open),
         priors=aligned((n_low + 1) * LANES),
-        curve_starts=np.zeros(tree.starts[n_low] + 1, dtype=np.int64),
         sizes=aligned((n_low + 1) * LANES),
         pyramid=aligned(2 * LANES * (1 << n_open) // GROUP),
         without=np.empty(n_open),
         within=np.empty(n_open),
-        curves=Curves(aligned(CURVES * CURVE), tags, degrees, aligned(2 * NODES * LANES)),
+        curves=Curves(aligned(CURVES * CURVE), tags, degrees, aligned(2 * NODES * LANES), *current),
     )

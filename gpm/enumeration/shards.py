@@ -14,7 +14,6 @@ from gpm.enumeration.tally import Ranking, Tally
 
 _UNUSED = np.iinfo(np.int64).max
 """The serial number of a placeholder in a shortlist."""
-_loaded: set[tuple[bool, bool]] = set()
 
 
 @dataclass(frozen=True)
@@ -33,9 +32,8 @@ class Shard:
         depths = np.arange(self.base, len(self.start))
         logs, root = job.log_counts, job.log_counts[-1, -1]
         ahead = np.exp(logs[self.start[self.base :], job.max_size - depths] - root).sum()
-        return float(
-            ahead - np.exp(logs[self.stop, job.max_size - self.base] - root) * (self.stop > 0)
-        )
+        beyond = np.exp(logs[self.stop, job.max_size - self.base] - root) if self.stop else 0.0
+        return float(ahead - beyond)
 
     def halves(self, job: Job) -> list["Shard"]:
         """Two shards of like size, or this one alone if a cut could fall in a block or a row."""
@@ -95,9 +93,7 @@ def run_shard(job: Job, shard: Shard, limits: Limits) -> ShardResult:
 
 def load_kernel(job: Job) -> None:
     """Load or compile the walk on this thread, which Ctrl-C can interrupt, unlike a worker's."""
-    if (variant := (job.small, job.bounds is None)) not in _loaded:
-        run_shard(job, Shard((0,)), Limits())
-        _loaded.add(variant)
+    run_shard(job, Shard((0,)), Limits())
 
 
 def _no_sums(job: Job, limits: Limits) -> Sums:
@@ -112,11 +108,8 @@ def _no_sums(job: Job, limits: Limits) -> Sums:
 def _shortlist(most: int, max_size: int, bar: float) -> Shortlist:
     """Placeholders that lose to any model below the bar."""
     heap = np.empty(max(most, 1), ENTRY)
-    heap["key"], heap["serial"], heap["row"] = (
-        bar if most else -np.inf,
-        _UNUSED,
-        np.arange(len(heap)),
-    )
+    heap["key"] = bar if most else -np.inf
+    heap["serial"], heap["row"] = _UNUSED, np.arange(len(heap))
     return Shortlist(heap, np.empty((len(heap), max_size), dtype=np.int32))
 
 

@@ -16,15 +16,7 @@ from gpm.enumeration.kernels import work
 from gpm.enumeration.kernels.inflation import safe_share
 from gpm.enumeration.kernels.masses import add_decided, unit_of
 from gpm.enumeration.kernels.nodes import at, fullest_z, node_at, room_of
-from gpm.enumeration.kernels.polynomials import (
-    CURVE,
-    CURVES,
-    NO_FIT,
-    Curves,
-    fit_curve,
-    step_of,
-    tabulated,
-)
+from gpm.enumeration.kernels.polynomials import NO_FIT, Curves, find_curves, step_of, tabulated
 from gpm.enumeration.kernels.records import LANE_TERMS, ZERO, Path, Record, Sums, Tree
 from gpm.enumeration.kernels.shortlist import admit, bar, wait
 from gpm.enumeration.kernels.subsets import LANE_BITS, fit_subsets, form_gram, growth
@@ -42,15 +34,13 @@ class BlockScratch(NamedTuple):
     vector_columns: Ints
     vector_sizes: Ints
     vector_odds: Floats
-    lane_columns: Ints
+    """By vector: the columns, the number and the log odds of the low terms that its models have."""
     slots: Ints
     gram: Floats
     scores: Floats
     """First each model's z, and then its score."""
     priors: Floats
     """A vector for each of `vector_sizes`."""
-    curve_starts: Ints
-    """For each of `vector_columns`."""
     sizes: Floats
     """A vector of masses for each of `vector_sizes`."""
     pyramid: Floats
@@ -84,13 +74,12 @@ def score_block(
     """Fill `block.scores`, and return the highest."""
     factor, response, rows, _, z = node_at(tree, path, depth)
     n_open, k = path.open[depth], path.columns[depth]
-    form_gram(
-        factor, response, z, rows, tree.starts[n_open], block.gram, block.slots[n_open - LANE_TERMS]
-    )
+    root = block.slots[n_open - LANE_TERMS]
+    form_gram(factor, response, z, rows, tree.starts[n_open], block.gram, root)
     fit_subsets(block.gram, block.slots, tree.starts, n_open, block.scores)
     totals.models += _lay_out_prior(tree, path, depth, block)
     steps = step_of(table, fullest_z(tree, path, depth)), step_of(table, z)
-    degree = _find_curves(tree, table, n_open, k, steps, block)
+    degree = find_curves(tree, table, n_open, k, steps, block.curves)
     totals.work += work.of_block(n_open, tree.starts[LANE_TERMS] / LANE_TERMS, degree == NO_FIT)
     if degree == NO_FIT:
         return _score_by_table(tree, table, n_open, k, block)
@@ -100,12 +89,8 @@ def score_block(
 @inlined
 def _lay_out_prior(tree: Tree, path: Path, depth: int, block: BlockScratch) -> float:
     """Split each model's log prior into two parts, and return the number of allowed models."""
-    n_open, room, odds, priors = (
-        path.open[depth],
-        room_of(tree, depth),
-        block.vector_odds,
-        block.priors,
-    )
+    n_open, room = path.open[depth], room_of(tree, depth)
+    odds, priors = block.vector_odds, block.priors
     n_low, lane_odds, free = n_open - LANE_TERMS, splat(path.log_odds[depth]), 0
     odds[0] = 0.0
     for term in range(n_open):
@@ -132,36 +117,9 @@ def _lay_out_prior(tree: Tree, path: Path, depth: int, block: BlockScratch) -> f
 
 
 @inlined
-def _find_curves(
-    tree: Tree, table: Table, n_open: int, k: int, steps: tuple[int, int], block: BlockScratch
-) -> int:
-    """Point `curve_starts` at curves for the range of z, and return their highest degree."""
-    n_low, starts, lane_columns = n_open - LANE_TERMS, tree.starts, block.lane_columns
-    lane_columns[0] = 0
-    for bit in range(LANE_TERMS):
-        for lane in range(1 << bit):
-            width = starts[n_low + bit + 1] - starts[n_low + bit]
-            lane_columns[(1 << bit) + lane] = lane_columns[lane] + width
-    (low_step, high_step), curves = steps, block.curves
-    shape = (low_step << 20 | high_step << 6 | n_open) << 24  # A tag adds k to this.
-    first, degree = int(uniform_at(np.uint64(shape), ZERO) * CURVES) + k, 0
-    for added in range(starts[n_low] + 1):
-        slot = (first + added) % CURVES
-        if curves.tags[slot] != shape + k + added:
-            curves.tags[slot] = shape + k + added
-            fit_curve(
-                table, tree.possible, lane_columns, k + added, steps, tree.tolerance, curves, slot
-            )
-        block.curve_starts[added], degree = slot * CURVE, max(degree, curves.degrees[slot])
-        if degree == NO_FIT:
-            break
-    return degree
-
-
-@inlined
 def _start(curves: Floats, block: BlockScratch, vector: int) -> tuple[int, Vector]:
     """Where a vector's powers begin, and its z on their scale."""
-    start = at(block.curve_starts, at(block.vector_columns, vector))
+    start = at(block.curves.starts, at(block.vector_columns, vector))
     x = load(block.scores, vector * LANES) * load(curves, start) + load(curves, start + LANES)
     return start + 2 * LANES, if_less(x, 1.0, x, 1.0)
 
@@ -197,7 +155,7 @@ def _score_by_table(tree: Tree, table: Table, n_open: int, k: int, block: BlockS
     scores, peaks = block.scores, splat(-np.inf)
     for model in range(1 << n_open):
         vector, lane = model >> LANE_TERMS, model & (LANES - 1)
-        columns = k + at(block.vector_columns, vector) + at(block.lane_columns, lane)
+        columns = k + at(block.vector_columns, vector) + at(block.curves.lane_columns, lane)
         columns = tabulated(tree.possible, columns)
         scores[np.uint64(model)] = log_bayes_factor(table, columns, at(scores, model))
     for vector in range(1 << (n_open - LANE_TERMS)):

@@ -10,18 +10,10 @@ import math
 import numpy as np
 
 from gpm.basics.arrays import Floats
+from gpm.compiled import simd
 from gpm.compiled.jit import inlined
 from gpm.compiled.lookup import Table, log_bayes_factor
-from gpm.compiled.simd import (
-    LANES,
-    bits_float,
-    first_lanes,
-    float_bits,
-    larger,
-    largest,
-    load,
-    splat,
-)
+from gpm.compiled.simd import LANES, first_lanes, larger, largest, load, splat
 from gpm.compiled.streams import scramble
 from gpm.enumeration.kernels.masses import exponentiate
 from gpm.enumeration.kernels.nodes import at, fullest_z, node_at, room_of
@@ -45,15 +37,14 @@ def log_bound(
     factor, response, rows, height, z = node_at(tree, path, depth)
     scores, weights, one_more = row.scores, tree.log_size_weights, -np.inf
     # Rounding z down by a share of 1/4n costs the bound little, and lets many nodes share a memo.
-    z_bits = float_bits(fullest) & -int(table.gap * 2.0**50)
+    z_bits = simd.float_bits(fullest) & -int(table.gap * 2.0**50)
     shape = (k << 20 | depth) << 22 | n_open
     hashed = scramble(scramble(np.uint64(shape)) + np.uint64(z_bits))
     memo = pruning.memos[hashed & np.uint64(len(pruning.memos) - 1)]
     if memo.shape_code != shape or memo.z_bits != z_bits:
         memo.shape_code, memo.z_bits = shape, z_bits
-        memo.log_bound = _many_more(
-            tree, table, pruning, depth, n_open, k, bits_float(z_bits), scores
-        )
+        rounded = simd.bits_float(z_bits)
+        memo.log_bound = _many_more(tree, table, pruning, path, depth, rounded, scores)
     if 0 < n_open <= tree.plain and room_of(tree, depth) and k + 1 < len(tree.possible):
         measure(factor, response, rows, height, n_open, row)
         least = max(z * (1 - _ROUNDING) - _largest_gain(n_open, row), fullest)
@@ -61,28 +52,18 @@ def log_bound(
     none_more = log_bayes_factor(table, k, z) + weights[depth]
     one_more += pruning.log_subset_odds[n_open, min(room_of(tree, depth), 1)]
     scores[0], scores[1], scores[2] = none_more, one_more, memo.log_bound
-    return (
-        _log_sum(scores, ZERO + 3) + path.log_odds[depth] + _MARGIN * (n_open + 1) * tree.tolerance
-    )
+    margin = _MARGIN * (n_open + 1) * tree.tolerance
+    return _log_sum(scores, ZERO + 3) + path.log_odds[depth] + margin
 
 
 @inlined
 def _many_more(
-    tree: Tree,
-    table: Table,
-    pruning: Pruning,
-    depth: int,
-    n_open: int,
-    k: int,
-    z: float,
-    scores: Floats,
+    tree: Tree, table: Table, pruning: Pruning, path: Path, depth: int, z: float, scores: Floats
 ) -> float:
     """The bound for adding two terms or more, or one as well if some open term is wide."""
+    n_open, k, best = path.open[depth], path.columns[depth], -np.inf
     most, plain = min(n_open, room_of(tree, depth)), n_open <= tree.plain
-    columns, best = (
-        min(k + (most if plain else tree.starts[n_open]), len(tree.possible) - 1),
-        -np.inf,
-    )
+    columns = min(k + (most if plain else tree.starts[n_open]), len(tree.possible) - 1)
     scores[0] = scores[1] = -np.inf
     for added in range(most, 1 if plain else 0, -1):
         best = -np.inf if plain else best
@@ -90,10 +71,8 @@ def _many_more(
             if at(tree.possible, columns):
                 best = max(best, log_bayes_factor(table, columns, z))
             columns -= 1
-        prior = at(tree.log_size_weights, depth + added) + at(
-            pruning.log_subset_odds[n_open], added
-        )
-        scores[added] = best + prior
+        odds = at(pruning.log_subset_odds[n_open], added)
+        scores[added] = best + (at(tree.log_size_weights, depth + added) + odds)
     return _log_sum(scores, most + 1)
 
 

@@ -20,11 +20,9 @@ def safe_share(tree: Tree, path: Path, depth: int) -> float:
 @inlined
 def is_singular_with(tree: Tree, path: Path, count: int, column: int, share: float) -> bool:
     """Whether the path's first `count` columns, which leave `share` of another, are with it."""
-    if share <= tree.dependent:
-        return True
-    return (
-        tree.dependent > 0 and _extend(path.inflation, count, column, share) * tree.dependent >= 1
-    )
+    if share <= tree.dependent or tree.dependent == 0:
+        return share <= tree.dependent
+    return _extend(path.inflation, count, column, share) * tree.dependent >= 1
 
 
 @hot

@@ -80,13 +80,15 @@ def project(tree: Tree, path: Path, depth: int, term: int, totals: Record) -> bo
     if path.columns[depth] + end - first >= len(tree.possible):
         return False
     for column in range(end - 1, first - 1, -1):
-        height, (factor, _, rows, _, _) = min(height, column + 1), node_at(tree, path, source)
+        factor, response, rows, _, z = node_at(tree, path, source)
+        height = min(height, column + 1)
         share = _aim(factor, column_start(rows, column), height, rotations)
         count = path.columns[depth] + end - 1 - column
         if is_singular_with(tree, path, count, column, share):
             return False
         overlaps = path.inflation.overlaps[count if tree.dependent else 0]
-        _rotate(factor, path.factors[depth], overlaps, rows, height, needed, column, rotations)
+        node = Node(factor, response, rows, height, z)
+        _rotate(node, path.factors[depth], overlaps, needed, column, rotations)
         _rotate_response(path.responses, path.tails, source, depth + 1, height, rotations)
         source, height = depth + 1, height - 1
     path.height[depth + 1] = height
@@ -113,16 +115,10 @@ def _aim(factor: Floats, start: int, height: int, rotations: Floats) -> float:
 
 @hot
 def _rotate(
-    source: Floats,
-    target: Floats,
-    top_row: Floats,
-    rows: int,
-    height: int,
-    first: int,
-    end: int,
-    rotations: Floats,
+    node: Node, target: Floats, top_row: Floats, first: int, end: int, rotations: Floats
 ) -> None:
     """Rotate the columns from `first` up to `end`, and move their first row to `top_row`."""
+    source, _, rows, height, _ = node
     for column in range(first & -LANES, end if first < end else 0, LANES):
         start, carry, top = column * rows, splat(0.0), column + LANES
         if top >= height:

@@ -13,7 +13,9 @@ from gpm.basics.arrays import Flags, Floats, Ints
 from gpm.compiled.jit import hot, inlined
 from gpm.compiled.lookup import Table, log_bayes_factor
 from gpm.compiled.simd import LANES, bits_float, float_bits, larger, largest, load, splat, store
+from gpm.compiled.streams import uniform_at
 from gpm.enumeration.kernels.nodes import at
+from gpm.enumeration.kernels.records import LANE_TERMS, ZERO, Tree
 
 NODES = 24
 """Of interpolation. Past this degree, reading the table is as quick."""
@@ -42,6 +44,9 @@ class Curves(NamedTuple):
     degrees: Ints
     values: Floats
     """Scratch memory for two vectors at each node."""
+    lane_columns: Ints
+    starts: Ints
+    """The current block's curves, by the number of columns that its low terms add."""
 
 
 @inlined
@@ -63,22 +68,39 @@ def _z_of(table: Table, step: int) -> float:
     return t * (1 + table.gap) / (1 + t)
 
 
+@inlined
+def find_curves(
+    tree: Tree, table: Table, n_open: int, k: int, steps: tuple[int, int], curves: Curves
+) -> int:
+    """Point `curves.starts` at curves for the range of z, and return their highest degree."""
+    n_low, starts, lane_columns = n_open - LANE_TERMS, tree.starts, curves.lane_columns
+    for bit in range(LANE_TERMS):
+        for lane in range(1 << bit):
+            width = starts[n_low + bit + 1] - starts[n_low + bit]
+            lane_columns[(1 << bit) + lane] = lane_columns[lane] + width
+    low_step, high_step = steps
+    shape = (low_step << 20 | high_step << 6 | n_open) << 24  # A tag adds k to this.
+    first, degree = int(uniform_at(np.uint64(shape), ZERO) * CURVES) + k, 0
+    for added in range(starts[n_low] + 1):
+        slot = (first + added) % CURVES
+        if curves.tags[slot] != shape + k + added:
+            curves.tags[slot] = shape + k + added
+            _fit_curve(tree, table, k + added, steps, curves, slot)
+        curves.starts[added], degree = slot * CURVE, max(degree, curves.degrees[slot])
+        if degree == NO_FIT:
+            break
+    return degree
+
+
 @hot
-def fit_curve(
-    table: Table,
-    possible: Flags,
-    lane_columns: Ints,
-    k: int,
-    steps: tuple[int, int],
-    tolerance: float,
-    curves: Curves,
-    slot: int,
+def _fit_curve(
+    tree: Tree, table: Table, k: int, steps: tuple[int, int], curves: Curves, slot: int
 ) -> None:
-    """Interpolate the table at Chebyshev points, and keep the least degree within `tolerance`."""
+    """Interpolate the table at Chebyshev points, and keep the least degree within the tolerance."""
     start, values, coefficients = slot * CURVE, curves.values, curves.coefficients
     low_step, high_step = steps
     for lane in range(LANES):
-        columns = tabulated(possible, k + lane_columns[lane])
+        columns = tabulated(tree.possible, k + curves.lane_columns[lane])
         high = min(_z_of(table, high_step + 1), 1 / table.stretch[columns])
         low = min(_z_of(table, low_step), high * (1 - table.gap / 64))  # never an empty range
         coefficients[start + lane] = 2 / (high - low)
@@ -94,7 +116,7 @@ def fit_curve(
             summed += (load(values, node * LANES) - level) * weight
         store(values, (NODES + order) * LANES, summed)
         dropped += larger(summed, 0.0 - summed)
-        if degree == 0 and largest(dropped) > tolerance:
+        if degree == 0 and largest(dropped) > tree.tolerance:
             degree = order
     for power in range(NODES):
         summed = level if power == 0 else splat(0.0)

@@ -166,15 +166,8 @@ def add_row(path: Path, depth: int, n_open: int, scratch: RowScratch, sums: Sums
     if -peak < bar(sums.top):
         for term in range(n_open + 1):
             if -scores[term] < bar(sums.top):
-                admit(
-                    sums.top,
-                    sums.totals,
-                    -scores[term],
-                    path.open,
-                    depth,
-                    term,
-                    ZERO + (term < n_open),
-                )
+                added = ZERO + (term < n_open)
+                admit(sums.top, sums.totals, -scores[term], path.open, depth, term, added)
     seed, log_mass = scramble(path.seed[depth]), peak + math.log(mass) if n_open else peak
     arrival, time = ZERO, wait(seed, ZERO)
     while math.log(time) - log_mass < bar(sums.draws):

@@ -83,9 +83,8 @@ def walk(
             mark(tree, path, depth, term)
             fitted = False
             if shortcuts is not None and room == 2 and term < tree.plain and not to_descend:
-                fitted = fit_child_row(
-                    tree, path, depth, term, row, shortcuts.crossed, crossed_term
-                )
+                crossed = shortcuts.crossed
+                fitted = fit_child_row(tree, path, depth, term, row, crossed, crossed_term)
             if fitted:
                 has_row, crossed_term = due, term
                 totals.work += work.of_fitting_row(term, path.height[depth], True)
