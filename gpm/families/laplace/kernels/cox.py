@@ -8,7 +8,7 @@ from gpm.compiled.jit import hot, inlined
 from gpm.compiled.simd import LANES, larger, largest, load, splat, store, total
 from gpm.families.laplace.kernels.records import Deaths, Derivatives, Response
 
-_LEAST_RISK = 1e-150
+LEAST_RISK = 1e-150
 """Relative to the highest. Its square, by which the curvature divides, is still a float."""
 
 
@@ -32,7 +32,7 @@ def partial_likelihood(response: Response, eta: Floats, running: Floats, out: De
     for at in range(0, len(eta), LANES):
         x = load(eta, at) - peak
         summed += x * load(response.y, at)
-        store(out.risks, at, load(response.weights, at) * larger(exp(x), splat(_LEAST_RISK)))
+        store(out.risks, at, load(response.weights, at) * larger(exp(x), splat(LEAST_RISK)))
         store(out.curvatures, at, splat(0.0))
     risk = running[0] = 0.0
     for row in range(len(eta)):

@@ -1,0 +1,1 @@
+"""Cox's model of proportional hazards. `docs/survival.md` has the model and the method."""
