@@ -32,8 +32,10 @@ from .priors.models import Uniform as Uniform
 from .results.plots import plot_coefficients as plot_coefficients
 from .results.plots import plot_inclusion as plot_inclusion
 from .results.plots import plot_joint_inclusion as plot_joint_inclusion
+from .results.plots import plot_kaplan_meier as plot_kaplan_meier
 from .results.plots import plot_model_size as plot_model_size
 from .results.plots import plot_sensitivity as plot_sensitivity
+from .results.plots import plot_survival as plot_survival
 from .results.plots import plot_top_models as plot_top_models
 from .results.report import write_report as write_report
 from .results.storage import load as load

@@ -262,6 +262,7 @@ class Model(Specification):
         `estimator` is "average" over all models, or the "best" or the "median" model. `interval` is
         for a new "observation", whose precision is `weights`, or for the "mean", which is the
         default for a probability. A model from arrays takes the new rows' `offset` and `trials`.
+        Cox's model gives the hazard relative to that of the average fitted row.
         """
         from gpm.results.prediction import predict
         from gpm.results.regressions import as_fitted, regressions_of
@@ -271,6 +272,31 @@ class Model(Specification):
         new = fitted.design.new_rows(new_data, offset=offset, trials=trials)
         options: dict[str, Any] = {"prob": prob, "interval": interval, "weights": weights}
         return predict(self.family, regressions, new, new_data, **options)
+
+    def survival(
+        self,
+        idata: xr.DataTree,
+        new_data: Any,
+        times: Any = None,
+        prob: float = 0.9,
+        *,
+        estimator: str = "average",
+        offset: Any = None,
+    ) -> "pd.DataFrame":
+        """Under Cox's model, the chance that each row of `new_data` has no event up to `times`.
+
+        The table has a line for each (row, time), with the mean, sd and central interval. By
+        default the times span the follow-up, and past its end the figures are NaN.
+        """
+        from gpm.results.regressions import as_fitted, regressions_of
+        from gpm.results.survival import survival_curves
+
+        if self.family.name != "cox":
+            raise ValueError("survival curves need a model of Surv(time, event)")
+        fitted = as_fitted(self, idata)
+        regressions = regressions_of(fitted, idata, estimator)
+        new = fitted.design.new_rows(new_data, offset=offset)
+        return survival_curves(fitted.design, regressions, new, new_data, times, prob)
 
     def add_predictive(self, idata: xr.DataTree, random_seed: Seed = None) -> xr.DataTree:
         """Add the posterior predictive and the pointwise log likelihood to `idata`; return it."""

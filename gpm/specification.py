@@ -72,12 +72,13 @@ class Specification:
         rows = f"{design.statistics.n:,}"
         if design.dropped_rows:
             rows += f" ({design.dropped_rows:,} dropped for missing values)"
+        level = "intercept" if self.family.has_intercept else "the baseline hazard"
         lines = {
             "Response": design.response,
             "Family": self.family.describe(design),
             "Rows": rows,
             "Candidate terms": f"{space.n_terms:,} ({len(design.statistics.columns):,} columns)",
-            "Always in": ", ".join(["intercept", *forced]),
+            "Always in": ", ".join([level, *forced]),
             "Prior on g": repr(self.prior),
             "Prior on models": self.prior_summary.describe(self.model_prior),
         }

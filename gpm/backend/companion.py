@@ -18,6 +18,7 @@ def companion(family: Family, design: Design) -> pm.Model:
     The parameters are flat placeholders that a result's draws fill in, so this model is not for
     pm.sample. "y" takes its length from "X".
     """
+    family.require_distribution("a companion model")
     rows = kept_rows(design)
     coords = {"row": np.arange(len(rows.y)), "coefficient": list(design.terms.columns)}
     with pm.Model(coords=coords, model=None) as model:

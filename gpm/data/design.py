@@ -36,6 +36,10 @@ class Rows:
     labels: "pd.Index | None" = None
     """What the user calls each row."""
 
+    def taken(self, at: Ints) -> "Rows":
+        present = {name: values for name, values in vars(self).items() if values is not None}
+        return replace(self, **{name: values[at] for name, values in present.items()})
+
 
 @dataclass(frozen=True, eq=False)
 class NewRows:

@@ -3,7 +3,7 @@
 from abc import ABC, abstractmethod
 from collections.abc import Mapping
 from dataclasses import dataclass
-from typing import Any, ClassVar
+from typing import TYPE_CHECKING, Any, ClassVar
 
 import numpy as np
 from scipy.special import expit
@@ -15,6 +15,9 @@ from gpm.families.mixtures import quantiles, representatives
 from gpm.priors.g import GPrior, Sizes
 from gpm.priors.space import ModelSpace
 from gpm.problem import Draws, Figures, Problem
+
+if TYPE_CHECKING:
+    import xarray as xr
 
 type Shapes = Mapping[str, Floats]
 """Draws of a family's own parameters, such as "sigma", by name."""
@@ -115,6 +118,14 @@ class Family(ABC):
     ) -> list[Objection] | None:
         """Reasons to doubt the likelihood, or None if the rows could not be checked."""
         return None
+
+    def findings(self, design: Design, draws: Draws) -> dict[str, "xr.Dataset"]:
+        """Groups of the family's own for a result, which has no other record of the rows."""
+        return {}
+
+    def require_distribution(self, purpose: str) -> None:
+        """Raise an error, which names the `purpose`, if a row has no distribution of its own."""
+        return
 
     def sizes(self, rows: Rows) -> Floats:
         """Those of the fitted rows."""

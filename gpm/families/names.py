@@ -9,13 +9,14 @@ from gpm.data.design import Design
 from gpm.families.base import Family
 from gpm.families.binary import Binary, Proportion
 from gpm.families.counts import NegativeBinomial, Poisson
+from gpm.families.cox.family import Cox
 from gpm.families.gamma import Gamma
 from gpm.families.gaussian.family import Gaussian
 from gpm.families.student import StudentT
 
 FAMILIES: dict[str, Callable[[], Family]] = {
     each.name: each
-    for each in (Gaussian, Binary, Proportion, Poisson, NegativeBinomial, Gamma, StudentT)
+    for each in (Gaussian, Binary, Proportion, Poisson, NegativeBinomial, Gamma, StudentT, Cox)
 }
 
 
@@ -36,7 +37,9 @@ def family_for(design: Design, family: Family | None) -> Family:
     if design.grouping is not None:
         raise ValueError(f"the random intercept (1|{design.grouping.name}) is not supported")
     if rows is not None and rows.event is not None:
-        raise ValueError("Surv() is not supported")
+        return _the_only_one(Cox(), family, "Surv(time, event)")
+    if isinstance(family, Cox):
+        raise ValueError("family 'cox' needs a response Surv(time, event), or event= with arrays")
     if rows is not None and rows.trials is not None:
         return _the_only_one(Proportion(), family, "p(successes, trials)")
     if family is not None and not family.has_trials:

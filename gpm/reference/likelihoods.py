@@ -6,6 +6,7 @@ import numpy as np
 from scipy.special import gammaln, log_expit
 
 from gpm.basics.arrays import Floats
+from gpm.reference.cox import PartialLikelihood
 
 _STEP = 1e-3
 
@@ -86,4 +87,4 @@ class RowLikelihood:
 
 
 def likelihood_of(family: Any, rows: Any) -> Any:
-    return RowLikelihood(family, rows)
+    return PartialLikelihood(rows) if family.name == "cox" else RowLikelihood(family, rows)

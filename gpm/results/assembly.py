@@ -69,7 +69,7 @@ def _result(
     sets = find_sets(draws.gamma, figures.inclusion, model.design.statistics)
     extras = extras.assign(as_variables(sets, model.design.terms.forced))
     median = median_gamma(model.problem, figures.inclusion, figures.top_gamma, sets)
-    return layout.assemble(
+    idata = layout.assemble(
         model.family,
         model.design,
         model.prior_summary,
@@ -81,3 +81,6 @@ def _result(
         extras,
         attrs,
     )
+    for name, findings in model.family.findings(model.design, draws).items():
+        idata[name] = xr.DataTree(findings)
+    return idata

@@ -7,6 +7,7 @@ import xarray as xr
 
 from gpm.basics.arrays import Floats
 from gpm.data.design import Design
+from gpm.data.statistics import unit_rows
 from gpm.families.base import Family
 from gpm.families.gaussian.direct import log_bayes_factor
 from gpm.priors import g as on_g_priors
@@ -53,7 +54,10 @@ def _beside(design: Design) -> list[float]:
     if (rows := design.rows) is None:
         return []
     present = [values for values in (rows.trials, rows.event, rows.groups) if values is not None]
-    return [np.arcsinh(np.sum(values * by)) for values in present for by in (1, np.abs(rows.y))]
+    sums = [np.arcsinh(np.sum(values * by)) for values in present for by in (1, np.abs(rows.y))]
+    if rows.event is None:
+        return sums
+    return [*sums, *(unit_rows((rows.X - rows.X.mean(axis=0)).T)[0] @ rows.event)]
 
 
 def _prior_fingerprint(prior: GPrior, largest: Sizes) -> float:

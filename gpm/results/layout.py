@@ -96,7 +96,8 @@ def assemble(
 def observed_group(rows: Rows, family: Family) -> xr.Dataset:
     """ArviZ tells counts from amounts by their type."""
     y = rows.y.astype(np.int64) if family.discrete else rows.y
-    return xr.Dataset({"y": ("row", y)}, {"row": np.arange(len(y))})
+    observed = xr.Dataset({"y": ("row", y)}, {"row": np.arange(len(y))})
+    return observed if rows.event is None else observed.assign(event=("row", rows.event))
 
 
 def _labels(terms: Terms) -> dict[str, list[str]]:

@@ -30,6 +30,7 @@ def predict(
     index = new_data.index if isinstance(new_data, pd.DataFrame) else pd.RangeIndex(len(new.X))
     known, sizes = np.isfinite(new.X).all(axis=1), _sizes(family, new, weights, new_data, index)
     if interval == "observation":
+        family.require_distribution("an interval for an observation")
         if sizes is None:
             raise ValueError("an interval for an observation needs the new rows' numbers of trials")
         known &= sizes > 0

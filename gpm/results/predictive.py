@@ -17,6 +17,7 @@ def add_predictive(
     family: Family, design: Design, idata: xr.DataTree, rng: np.random.Generator
 ) -> xr.DataTree:
     """Add "y" to the groups posterior_predictive and log_likelihood, as ArviZ expects them."""
+    family.require_distribution("a posterior predictive, or the pointwise likelihood for LOO")
     rows = kept_rows(design)
     require_same_design(design, idata)
     if not np.allclose(idata["observed_data/y"], rows.y, rtol=1e-12, atol=0):

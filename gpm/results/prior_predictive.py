@@ -35,8 +35,7 @@ def sample_prior_predictive(
     rows, terms, information = kept_rows(design), design.terms, problem.information
     if isinstance(problem.prior, BIC | LocalEmpiricalBayes):
         raise ValueError(f"{problem.prior!r} sets no prior on the coefficients to simulate from")
-    if not family.has_intercept:
-        raise ValueError(f"family {family.name!r} has no prior on its baseline to simulate from")
+    family.require_distribution("a prior predictive")
     refuse_oversized(draws, len(rows.y))
     forced = np.array(terms.columns)[terms.forced_columns].tolist()
     values = _values(supplied, family.draw_prior_shapes(draws, rng), family, forced, draws, rng)

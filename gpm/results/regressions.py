@@ -1,7 +1,7 @@
 """A result's draws as regression lines, ready to be applied to rows."""
 
 from copy import copy
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -9,7 +9,8 @@ import xarray as xr
 from scipy.sparse import csr_array
 
 from gpm.basics import validate
-from gpm.basics.arrays import Floats, Indicators
+from gpm.basics.arrays import Floats, Indicators, Ints
+from gpm.data.design import Rows
 from gpm.families.base import Family, Shapes
 from gpm.problem import Problem
 from gpm.results import fingerprint, layout
@@ -64,6 +65,16 @@ class Regressions:
             slopes += exact[1][columns] - slopes.mean(axis=0)
         return cls(columns, slopes, intercept, dict(zip(draws.shapes, shapes, strict=True)))
 
+    def taken(self, draws: Ints) -> "Regressions":
+        shapes = {name: values[draws] for name, values in self.shapes.items()}
+        return Regressions(self.columns, self.slopes[draws], self.intercept[draws], shapes)
+
+    def relative_to(self, rows: Rows) -> "Regressions":
+        """With the intercepts that make the linear predictor zero for the average of these rows."""
+        average = np.average(rows.X, axis=0, weights=rows.weights)[self.columns]
+        offset = 0 if rows.offset is None else np.average(rows.offset, weights=rows.weights)
+        return replace(self, intercept=-(self.slopes @ average) - offset)
+
     def predictors(self, X: Floats, offset: Floats | None = None) -> Floats:
         """The linear predictor, as (rows, draws)."""
         eta = np.ascontiguousarray(X[:, self.columns] @ self.slopes.T)
@@ -91,6 +102,13 @@ def as_fitted(model: Specification, idata: xr.DataTree) -> Specification:
 
 def regressions_of(model: Specification, idata: xr.DataTree, estimator: str) -> Regressions:
     """The draws of all models, or of the "best" or the "median" one. `model` is `as_fitted`."""
+    regressions = _chosen(model, idata, estimator)
+    if model.family.has_intercept or model.design.rows is None:
+        return regressions
+    return regressions.relative_to(model.design.rows)
+
+
+def _chosen(model: Specification, idata: xr.DataTree, estimator: str) -> Regressions:
     validate.choice("estimator", estimator, ("average", "best", "median"))
     fingerprint.require_same_model(model.family, model.design, model.prior, idata)
     if estimator == "average":

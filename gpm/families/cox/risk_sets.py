@@ -70,7 +70,9 @@ class RiskSets:
         """The steps that fill the last vector repeat the last one, with a weight of zero."""
         weights = padded(self.weights)
         step = np.arange(len(weights)).clip(max=len(self.tie) - 1)
-        return Deaths(self.first[self.tie[step]], self.end[self.tie[step]], self.gone[step], weights)
+        return Deaths(
+            self.first[self.tie[step]], self.end[self.tie[step]], self.gone[step], weights
+        )
 
     def risks(self, eta: Floats) -> Floats:
         """Each row's weight times its hazard, relative to the highest."""
@@ -79,7 +81,7 @@ class RiskSets:
 
     def sums(self, values: Floats) -> Floats:
         """The sum of the rows' values over each step's risk set."""
-        running = np.cumulative_sum(values, axis=-1, include_initial=True)
+        running = np.concatenate([np.zeros_like(values[..., :1]), values], axis=-1).cumsum(axis=-1)
         without, within = running[..., self.first[self.tie]], running[..., self.end[self.tie]]
         return within + self.gone * (without - within)
 

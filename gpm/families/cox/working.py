@@ -37,7 +37,7 @@ class _Contrasts:
         self.block = np.cumsum(is_start) - 1
         self.tied = np.flatnonzero(np.bincount(self.block)[self.block] > 1)
         self.own = np.add.reduceat(risks, self.starts)
-        self.before = np.cumulative_sum(self.own[:-1], include_initial=True)
+        self.before = np.append(0.0, self.own[:-1].cumsum())
 
         at = self.block[sets.first[sets.tie]]
         left, before = (1 - sets.gone) * self.own[at], self.before[at]
