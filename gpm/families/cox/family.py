@@ -29,7 +29,7 @@ if TYPE_CHECKING:
 
 @dataclass(frozen=True)
 class Cox(Likelihood):
-    """A row's hazard is e^η times a baseline hazard of any shape, which takes the intercept's place."""
+    """A row's hazard is e^η times a baseline of any shape, which takes the intercept's place."""
 
     name = "cox"
     link = "log"
@@ -111,9 +111,9 @@ class Cox(Likelihood):
 
     def require_distribution(self, purpose: str) -> None:
         raise ValueError(
-            f"family 'cox' cannot give {purpose}, as its partial likelihood leaves the distribution "
-            "of the times open. Use model.survival for survival curves, and gpm.plot_kaplan_meier "
-            "for a predictive check"
+            f"family 'cox' cannot give {purpose}, as its partial likelihood leaves the "
+            "distribution of the times open. Use model.survival for survival curves, and "
+            "gpm.plot_kaplan_meier for a predictive check"
         )
 
     def distribution(self, eta: Floats, shapes: Shapes, sizes: Floats) -> Any:

@@ -38,7 +38,7 @@ def plot_survival(curves: pd.DataFrame, *, figure: Figure | None = None) -> Plot
 
 
 def plot_kaplan_meier(idata: xr.DataTree, *, figure: Figure | None = None) -> PlotCollection:
-    """Kaplan-Meier's curve for each third of the rows by risk, and what the model predicts of it."""
+    """Kaplan-Meier's curve for each third of the rows by risk, and the model's band for it."""
     figures_of(idata)
     if KAPLAN_MEIER not in idata.children:
         raise ValueError("this plot needs the result of a model of Surv(time, event)")
