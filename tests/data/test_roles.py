@@ -54,6 +54,7 @@ def test_survival(data):
     [
         (lambda on: on, ("False", "True")),
         (lambda on: on.astype(float), ("0", "1")),
+        (lambda on: np.where(on, "1", "0"), ("0", "1")),
         (lambda on: np.where(on, "yes", "no"), ("no", "yes")),
         (lambda on: pd.Categorical(np.where(on, "a", "b"), [*"bqa"]), ("b", "a")),
     ],

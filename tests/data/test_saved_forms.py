@@ -61,6 +61,8 @@ FORMS = {
     "comment.dat": ("# the rows of a survey\n" + csv(" "), "survey"),
     "title.csv": ("Clinic survey,,,,,\nExported:,2024-12-01,,,,\n,,,,,\n" + TEXT, "Clinic survey"),
     "upper_header.csv": (",,Measures,,,\n" + TEXT, "Measures"),
+    "offset_header.csv": (",Details,,Measures,,,,\n" + re.sub("(?m)^(?=.)", ",,", TEXT), "Details"),
+    "padded.csv": (TEXT.replace("Lyon", "Lyon\0", 1), ""),
     "units_row.csv": (f"{HEADER}\n,,kg,EUR,n,\n{BODY}", "kg EUR"),
     "footnote.csv": (TEXT + "\nSource: a, b, c, d, e, f, and g\n", "Source"),
     "close_footnote.csv": (TEXT + "* provisional,,,,,\n", "provisional"),
@@ -234,6 +236,7 @@ class TestTextInFrames:
             (["$1,000", "-$25", "($3)"], [1000, -25, -3]),
             (["08:30", "12:00 AM", "6:00 pm"], [8.5 / 24, 0, 0.75]),
             (["1970-02", "1970-01", "1971-01"], [31, 0, 365]),
+            (["Feb-70", "Jan-70", "Jan-71"], [31, 0, 365]),
             ([1.5, "２.５", 4], [1.5, 2.5, 4]),
         ],
     )
@@ -266,6 +269,15 @@ class TestTextInFrames:
     def test_the_formulas_own_spelling_is_the_usual_one(self):
         design = self.design(["Dead", "Dead", "dead", "alive"], 'I(x == "dead")')
         assert design.rows.X[:4, 0].tolist() == [1, 1, 1, 0]
+
+    def test_one_stray_among_many_values_is_found(self):
+        frame = pd.DataFrame(
+            {"y": np.sin(np.arange(3000)), "x": [f"${7 * n:,}.5" for n in range(3000)]}
+        )
+        assert_allclose(from_formula("y ~ x", frame).rows.X[:, 0], 7 * np.arange(3000) + 0.5)
+        frame.loc[2900, "x"] = "€5"
+        with pytest.raises(ValueError, match="mixes units.*row 2900 has '€5'"):
+            from_formula("y ~ x", frame)
 
     def test_new_rows_must_have_the_same_unit(self):
         with pytest.raises(ValueError, match="row 0 has '9 lb'"):

@@ -56,8 +56,9 @@ def names_of(records: Sequence[Record], place: int) -> list[str]:
     """The header's cells. A blank one takes its name from a line of names right above."""
     header, above = records[place], records[place - 1]
     if above.line + 1 == header.line and above.is_wordy and sum(map(bool, above.cells)) > 1:
-        pairs = zip_longest(header.cells, above.cells[: len(header.cells)], fillvalue="")
-        return [name or upper for name, upper in pairs]
+        uppers = [*above.cells, *[""] * len(header.cells)]
+        used = [*map(any, _columns(records[place + 1 :])), *[False] * len(header.cells)]
+        return [name or (uppers[at] if used[at] else "") for at, name in enumerate(header.cells)]
     return header.cells
 
 

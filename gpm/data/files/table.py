@@ -63,7 +63,9 @@ def read_file(path: str | Path, *, for_model: bool = False, **given: Any) -> pd.
         for name in options.as_text:
             if (column := match_name(name, found.table.columns)) in found.table:
                 found.table[column] = found.table[column].astype("category")
-            elif not for_model:
+            elif for_model:  # The options also serve a file of new rows, with fewer columns.
+                found.notes.append(f"found no column {name!r} to keep as text")
+            else:
                 raise ValueError(f"as_text names {name!r}, but it has {listed(found.table)}")
     except UnicodeError as error:
         tried = given.get("encoding") or getattr(error, "encoding", "readable")
@@ -152,8 +154,10 @@ def _text(path: Path, encoding: str | None) -> tuple[str, list[str]]:
         text = content.decode(codec or "utf-8").removeprefix("\ufeff")
     except LookupError:
         raise ValueError(f"{encoding!r} is not a known encoding") from None
-    if "\0" in text:
-        raise UnicodeError
+    if "\0" in text:  # padding, as in fixed-width exports, unless it is in the first line too
+        if "\0" in text.partition("\n")[0]:
+            raise UnicodeError
+        text = text.replace("\0", "")
     if "\r" in text:
         text = text.replace("\r\n", "\n").replace("\r", "\n")
     is_guess = not (encoding or text.isascii() or "utf" in str(codec).lower())

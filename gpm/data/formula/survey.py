@@ -43,7 +43,8 @@ def readings_of(
             continue
         try:
             is_compared = cells.texts.isin(mentioned).any()
-            reading = None if is_compared else measure_of(name, cells, Conventions())
+            is_outcome = name == formula.name and len(cells.texts) == 2
+            reading = None if is_compared or is_outcome else measure_of(name, cells, Conventions())
             if reading is None and name in bare:
                 factors.refuse_identifier(name, len(cells.texts), rows, declared=False)
             if reading is None and len(cells.texts) <= limits.MOST_DISTINCT_TEXTS:

@@ -1,7 +1,7 @@
 """A column's distinct texts, and what is known beforehand about how they were written."""
 
 import re
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any, Protocol
 
 import numpy as np
@@ -74,6 +74,14 @@ class Cells:
         groups = pd.Series(counts).groupby([texts, twins], sort=False)
         both = Cells(texts, groups.transform("sum").to_numpy(), self.rows.append(other.rows))
         return both.where(groups.cumcount() == 0).where(slice(most))
+
+    def by_shape(self) -> "Cells":
+        """Of many texts, one for all those that differ only in their digits 1 to 9."""
+        if len(self.texts) <= SAMPLED:
+            return self
+        shapes, _ = pd.factorize(replaced(self.texts, "[1-9]", "1"))
+        counts = np.bincount(shapes, self.counts).astype(np.int64)
+        return replace(self, counts=counts[shapes]).where(~pd.Index(shapes).duplicated())
 
     def where(self, kept: Any) -> "Cells":
         kept = kept if isinstance(kept, slice) else np.asarray(kept, dtype=bool)

@@ -62,6 +62,7 @@ class Quantity:
 
 def quantity_of(name: str, cells: Cells, conventions: Conventions) -> Quantity | None:
     """None for labels. A column that is mostly a quantity, but cannot be read, is an error."""
+    few, cells = len(cells.texts) <= _MOST_CODES, cells.by_shape()
     parts = _parts(cells.texts)
     alike, units = parts.digits.notna().to_numpy(bool), _units(parts)
     if not cells.half(alike) or _are_labels(parts[alike], units[alike]):
@@ -79,7 +80,7 @@ def quantity_of(name: str, cells: Cells, conventions: Conventions) -> Quantity |
         raise ValueError(f"{name!r} looks numeric, but {example}. {cure}. {advice.as_factor(name)}")
     if sum(fit.all() for fit in fits.values()) > 1:
         decimal = _settled_decimal(name, cells, parts, conventions)
-    if conventions.typed and _may_be_codes(cells):
+    if conventions.typed and _may_be_codes(cells, few):
         raise ValueError(
             f"{name!r} has whole numbers stored as labels, such as {cells.texts[0]!r}. Convert it "
             f"with pandas.to_numeric. {advice.as_factor(name)}"
@@ -140,8 +141,7 @@ def _settled_decimal(name: str, cells: Cells, parts: pd.DataFrame, conventions: 
     return "."
 
 
-def _may_be_codes(cells: Cells) -> bool:
-    few = len(cells.texts) <= _MOST_CODES
+def _may_be_codes(cells: Cells, few: bool) -> bool:
     return bool(matches(cells.texts, r"\d+").all() and (few or matches(cells.texts, r"0\d+").any()))
 
 

@@ -29,6 +29,7 @@ _DATE = re.compile(
             r"(?:19|20)\d\d[-/][01]\d$|\d\d?/(?:19|20)\d\d$",
             rf"(?:\w+,? )?\d+\w*[-/. ]*{_MONTH}[a-z]*[-/., ]*\d\d",
             rf"(?:\w+,? )?{_MONTH}[a-z]*[-/. ]+(?:\d+\w*,? \d\d|(?:19|20)\d\d$)",
+            rf"{_MONTH}-\d\d$",
         ]
     ),
     re.IGNORECASE,
@@ -43,7 +44,7 @@ _FORMATS = {
     "ymd": ("%Y %m %d", "%y %m %d"),
     "dmy": ("%d %m %Y", "%d %m %y"),
     "mdy": ("%m %d %Y", "%m %d %y"),
-    None: ("%d %b %Y", "%d %b %y", "%b %d %Y", "%Y %b %d", "%b %Y", "%Y %m", "%m %Y"),
+    None: ("%d %b %Y", "%d %b %y", "%b %d %Y", "%Y %b %d", "%b %Y", "%b %y", "%Y %m", "%m %Y"),
 }
 
 
