@@ -357,3 +357,17 @@ def test_advice_on_names_works_as_typed(name, term):
 def test_a_huge_basis_is_refused_at_once():
     with pytest.raises(ValueError, match="over the limit"):
         from_formula("y ~ poly(price, 10**9)", CLEAN)
+
+
+def test_a_file_of_new_rows_is_read_as_the_training_file_was(capsys):
+    dated_us = {"visit": lambda day: day.strftime("%m/%d/%Y"), "weight": "{} kg".format}
+    line = f"fit {saved(csv(**dated_us))} --formula y~visit+weight --seed 1 --predict new.csv"
+    means = []
+    for row in "01/02/2024,50 kg", "2024-01-02,50":
+        saved(f"visit,weight\n{row}\n", "new.csv")
+        assert main([*line.split(), "--predictions", "out.csv"]) == 0
+        means.append(pd.read_csv("out.csv")["mean"][0])
+    assert means[0] == pytest.approx(means[1])
+    saved("visit,weight\n01/02/2024,110 lb\n", "new.csv")
+    assert main(line.split()) == 1
+    assert "row 1 has '110 lb'" in capsys.readouterr().err

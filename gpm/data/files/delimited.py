@@ -22,12 +22,13 @@ from gpm.data.files.header import (
 )
 from gpm.data.text.cells import NUMERAL, Conventions
 
-_HEAD_CHARACTERS = 200_000
+_HEAD_BYTES = 200_000
 _HEAD_RECORDS = 1_000
 _FEWEST_HEAD_LINES = 8
 _SNIFFED_CHARACTERS = 8_192
 _SNIFFED_LINES = 60
 _PIECE_CELLS = 400_000
+_MANY_COLUMNS = 500
 _LONGEST_FOOTNOTE = 10
 _LAYOUT_ADVICE = "Correct the file, or check the options --skip-rows and --separator"
 
@@ -51,9 +52,11 @@ class Sheet:
     notes: list[str] = field(default_factory=list)
 
 
-def parse(text: str, options: Options, separators: str, own_decimal: str | None = None) -> Sheet:
+def parse(
+    content: bytes, options: Options, separators: str, own_decimal: str | None = None
+) -> Sheet:
     """`separators` are those possible. `own_decimal` is the mark of a workbook's own numbers."""
-    head, skip, notes = _head(text, options.skip_rows or 0), options.skip_rows or 0, []
+    head, skip, notes = _head(content, options.skip_rows or 0), options.skip_rows or 0, []
     separator = options.separator or _separator(head, skip, separators)
     records = [record for record in islice(_records(head, separator), skip, None) if record.text]
     records = records[:_HEAD_RECORDS]
@@ -78,7 +81,7 @@ def parse(text: str, options: Options, separators: str, own_decimal: str | None 
         names = _with_row_labels(names_of(records, place), body, separator)
     else:
         names = [f"x{number + 1}" for number in range(len(body[0].cells))]
-    text, footnotes = _without_footnotes(text, separator, len(names))
+    content, footnotes = _without_footnotes(content, separator, len(names))
     if footnotes:
         notes.append(f"left out {listed((line[:40] for line in footnotes), 2)} below the table")
         body = [
@@ -92,18 +95,15 @@ def parse(text: str, options: Options, separators: str, own_decimal: str | None 
         if conventions.usual_decimal == ",":
             notes.append("read commas as decimal marks")
     decimal = own_decimal or conventions.decimal or conventions.usual_decimal or "."
-    table = _body(text, names, body, separator, decimal, options)
+    table = _body(content, names, body, separator, decimal, options)
     return Sheet(_named(table, names), conventions, notes)
 
 
-def _head(text: str, skip: int) -> str:
+def _head(content: bytes, skip: int) -> str:
     """The first lines, whole."""
-    end = -1
-    for _ in range(skip + _FEWEST_HEAD_LINES):
-        if (end := text.find("\n", end + 1)) < 0:
-            return text
-    end = text.find("\n", max(end, _HEAD_CHARACTERS))
-    return text if end < 0 else text[:end]
+    lines = io.BytesIO(content)
+    first = b"".join(islice(lines, skip + _FEWEST_HEAD_LINES))
+    return (first + lines.read(max(_HEAD_BYTES - len(first), 0)) + lines.readline()).decode()
 
 
 def _separator(head: str, skip: int, separators: str) -> str:
@@ -134,17 +134,18 @@ def _with_row_labels(names: list[str], body: Sequence[Record], separator: str) -
     return ["", *names] if is_labelled and are_labels else names
 
 
-def _without_footnotes(text: str, separator: str, width: int) -> tuple[str, list[str]]:
+def _without_footnotes(content: bytes, separator: str, width: int) -> tuple[bytes, list[str]]:
     """Cut off a few last lines that an empty line sets apart, if none has the table's width."""
-    start = max(len(text) - _SNIFFED_CHARACTERS, 0)
-    lines = text[start:].rstrip().split("\n")
+    lines = content[-_SNIFFED_CHARACTERS:].decode(errors="ignore").rstrip().split("\n")
     for count in range(min(_LONGEST_FOOTNOTE, len(lines) - 3), 0, -1):
         block = "\n".join(lines[-count:])
         if not lines[-count - 1].strip() and block.count('"') % 2 == 0:
             cells = [record.cells for record in _records(block, separator) if record.text]
             if all(len(row) != width and not NUMERAL.match(row[0]) for row in cells):
-                return text[: text.rindex(block)], [line for line in lines[-count:] if line.strip()]
-    return text, []
+                return content[: content.rindex(block.encode())], [
+                    line for line in lines[-count:] if line.strip()
+                ]
+    return content, []
 
 
 def _usual_decimal(body: Sequence[Record], separator: str) -> str | None:
@@ -158,7 +159,7 @@ def _usual_decimal(body: Sequence[Record], separator: str) -> str | None:
 
 
 def _body(
-    text: str,
+    content: bytes,
     names: list[str],
     body: Sequence[Record],
     separator: str,
@@ -179,7 +180,6 @@ def _body(
         if match_name(name, names) in names
     ]
     marks = {at: [""] if at in literal else options.missing for at in range(width)}
-    content = text.encode()
     settings = {
         "sep": r"\s+" if separator == " " else separator,
         "names": range(width),
@@ -205,7 +205,8 @@ def _body(
             f"{str(error).rpartition('error: ')[2].strip()}. {_LAYOUT_ADVICE}"
         ) from None
     limits.refuse_oversized(*table.shape)
-    return table
+    # A copy joins the columns into blocks, so that later steps need not visit each of them.
+    return table.copy() if width > _MANY_COLUMNS else table
 
 
 def _named(table: pd.DataFrame, names: list[str]) -> pd.DataFrame:

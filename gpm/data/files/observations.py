@@ -55,11 +55,11 @@ def labelled_summaries(table: pd.DataFrame) -> dict[int, str]:
     edges = np.unique(np.r_[:_EDGE, -_EDGE:0] % len(table))
     labels = [table.index.to_series(), *(column for _, column in table.iloc[:, :3].items())]
     for values in filter(is_text, labels):
-        said = values.astype("string").str.contains("(?i)total|sum|all|gesamt|totaal|合計")
-        places = np.flatnonzero(said.to_numpy(bool, na_value=False))[:SAMPLED]
-        found |= {
-            at: text for at in places if _TOTAL.fullmatch(text := str(values.iloc[at]).strip())
-        }
+        distinct = pd.Series(values.unique()).astype("string")
+        said = distinct[distinct.str.contains("(?i)total|sum|all|gesamt|totaal|合計", na=False)]
+        if totals := [text for text in said if _TOTAL.fullmatch(text.strip())]:
+            places = np.flatnonzero(values.isin(totals))[:SAMPLED]
+            found |= {at: str(values.iloc[at]).strip() for at in places}
         for at in edges:
             if _word(text := str(values.iloc[at])) in _STATISTICS and values.eq(text).sum() == 1:
                 found[at] = text.strip()

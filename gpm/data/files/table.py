@@ -1,5 +1,6 @@
 """Reading a table from a file of any kind."""
 
+import codecs
 import csv
 import gzip
 import zlib
@@ -25,7 +26,10 @@ from gpm.data.text.times import DATE_ORDERS
 
 MOST_BYTES = 2_000_000_000
 _PARQUET = (".parquet", ".pq")
-_ENCODINGS = ("utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "utf-32", "cp1252")
+_DETECTION: dict[str, Any] = {
+    "include_encodings": ("utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "cp1252"),
+    "max_bytes": MOST_BYTES,
+}
 """Among all code pages, a table that is mostly digits has too few letters to choose from."""
 
 
@@ -130,38 +134,39 @@ def _sheet(
         return Sheet(table, options.conventions, notes)
     if suffix in binary.WORKBOOKS:
         text, notes = binary.sheet_as_text(path, sheet)
-        found = parse(text, replace(options, separator=","), ",", own_decimal=".")
+        found = parse(text.encode(), replace(options, separator=","), ",", own_decimal=".")
     else:
-        text, notes = _text(path, encoding)
+        content, notes = _utf8(path, encoding)
         spaced = not {".csv", ".tsv"} & {suffix.lower() for suffix in path.suffixes}
-        found = parse(text, options, ",;\t| " if spaced else ",;\t|")
+        found = parse(content, options, ",;\t| " if spaced else ",;\t|")
     found.notes[:0] = notes
     _tidy(found, options, for_model)
     return found
 
 
-def _text(path: Path, encoding: str | None) -> tuple[str, list[str]]:
+def _utf8(path: Path, encoding: str | None) -> tuple[bytes, list[str]]:
+    """A text file's content in UTF-8, with lines that end in a line feed."""
     import chardet
 
-    with (gzip.open if path.suffix.lower() == ".gz" else open)(path, "rb") as file:
-        content = file.read(MOST_BYTES + 1 if path.suffix.lower() == ".gz" else -1)
+    is_packed = path.suffix.lower() == ".gz"
+    with (gzip.open if is_packed else open)(path, "rb") as file:
+        content = file.read(MOST_BYTES + 1 if is_packed else -1)
     limits.refuse_over(MOST_BYTES, len(content), "or more bytes")
-    codec = (
-        encoding
-        or chardet.detect(content, max_bytes=MOST_BYTES, include_encodings=_ENCODINGS)["encoding"]
-    )
+    codec = encoding or chardet.detect(content, **_DETECTION)["encoding"] or "utf-8"
     try:
-        text = content.decode(codec or "utf-8").removeprefix("\ufeff")
+        if codecs.lookup(codec).name != "utf-8":
+            content = content.decode(codec).encode()
     except LookupError:
         raise ValueError(f"{encoding!r} is not a known encoding") from None
-    if "\0" in text:  # padding, as in fixed-width exports, unless it is in the first line too
-        if "\0" in text.partition("\n")[0]:
+    content = content.removeprefix(codecs.BOM_UTF8)
+    if b"\0" in content:  # padding, as in fixed-width exports, unless it is in the first line too
+        if b"\0" in content.partition(b"\n")[0]:
             raise UnicodeError
-        text = text.replace("\0", "")
-    if "\r" in text:
-        text = text.replace("\r\n", "\n").replace("\r", "\n")
-    is_guess = not (encoding or text.isascii() or "utf" in str(codec).lower())
-    return text, [f"read the text as {codec}"] if is_guess else []
+        content = content.replace(b"\0", b"")
+    if b"\r" in content:
+        content = content.replace(b"\r\n", b"\n").replace(b"\r", b"\n")
+    is_guess = not (encoding or "utf" in codec.lower() or content.isascii())
+    return content, [f"read the text as {codec}"] if is_guess else []
 
 
 def _tidy(sheet: Sheet, options: Options, for_model: bool) -> None:
