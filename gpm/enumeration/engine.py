@@ -8,6 +8,7 @@ import numpy as np
 from gpm.basics import validate
 from gpm.basics.messages import progress
 from gpm.basics.parallel import count_workers, workers
+from gpm.data.limits import refuse_over
 from gpm.enumeration import scored
 from gpm.enumeration.cost import is_too_deep, takes_under, too_many
 from gpm.enumeration.job import plan
@@ -21,6 +22,7 @@ from gpm.problem import Problem
 
 QUICK_SECONDS = 10
 MOST_HOURS = 5
+MOST_TOP = 1_000_000
 """For each worker. Both limits are in nominal CPU time."""
 QUICK_SCORED_SECONDS = 0.5
 FEW_MODELS = 1100
@@ -47,6 +49,7 @@ def enumerate_models(
     progressbar: bool,
 ) -> Enumeration:
     """Score every model, or all but some that provably hold less than `tolerance` in all."""
+    refuse_over(MOST_TOP, top, "top models")
     pruned = tolerance != 0 and bool(validate.number("tolerance", tolerance, above=0, below=1))
     seconds = 3600 * MOST_HOURS * count_workers(cores, client)
     if problem.has_scorer:

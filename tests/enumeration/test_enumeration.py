@@ -347,3 +347,8 @@ def test_quickness_follows_the_cost_of_the_path():
     assert not quick(22, 31)
     assert quick(100, 1000, max_size=3)
     assert not quick(100, 1000, max_size=4)
+
+
+def test_too_many_top_models_are_refused_at_once():
+    with pytest.raises(ValueError, match="top models are over the limit"):
+        gpm.Model("y ~ .", gpm.load_data("uscrime")).enumerate(top=10**9)
