@@ -13,7 +13,7 @@ from gpm.priors.g import GPrior
 from gpm.priors.space import ModelSpace
 
 if TYPE_CHECKING:
-    from gpm.compiled.seam import Scorer
+    from gpm.compiled.seam import Bound, Scorer
     from gpm.families.gaussian.table import BayesFactors
 
 
@@ -50,12 +50,21 @@ class Problem(ABC):
         """The columns whose inner products are G in the prior N(0, g × dispersion × G⁻¹)."""
 
     def scorer(self) -> "Scorer | None":
-        """One thread's state for `exact_score`, or None where least squares is the truth."""
+        """A new one, for one thread, if the problem has one. See `compiled/seam.py`."""
         return None
+
+    def bound_scorer(self) -> "Bound | None":
+        from gpm.compiled.seam import bind
+
+        return bind(self.scorer()) if self.has_scorer else None
 
     def log_bayes_factors(self, models: Indicators) -> Floats:
         """The scorer's answers for (model, term), which are −inf for a singular model."""
-        raise NotImplementedError("a problem without a scorer reads its table")
+        from gpm.compiled.seam import bind, score_models
+
+        scores, terms = np.empty(len(models)), np.zeros(models.shape[1] + 1, np.int64)
+        score_models(bind(self.scorer()), np.ascontiguousarray(models, np.int8), terms, scores)
+        return scores
 
     def nanoseconds(self, columns: float) -> float:
         """About what the scorer takes for a model of so many columns, judged without a clock."""

@@ -47,7 +47,7 @@ def _refuse_to_interpret(*arguments: Any) -> None:
 def _stamp(folder: Path) -> str:
     shared = Path(__file__).parent
     folders = {folder, shared}
-    if folder.parent.name == "sampling":  # The moves are compiled around a family's scorer.
+    if folder == shared:  # The seam is compiled around each family's scorer.
         folders.update(shared.parent.glob("families/*/kernels"))
     sources = sorted(source for each in folders for source in each.glob("*.py"))
     sources.append(Path(floors.__file__))

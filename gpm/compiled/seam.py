@@ -1,28 +1,48 @@
 """How a kernel asks a family for the score of a model.
 
-A *scorer* is a named tuple of arrays: one family's data, and one thread's scratch memory. Numba
-picks the family's code by the tuple's class when it compiles the caller, so the choice is free.
+A *scorer* is a named tuple of arrays: one family's data, and one thread's scratch memory. `bind`
+hides it behind the address of its compiled function. So an engine's kernels are compiled once for
+all families, and a family's once for both engines.
 """
 
+import weakref
 from collections.abc import Callable
-from typing import Any
+from typing import Any, NamedTuple
 
-from numba.extending import overload
+import numpy as np
+from llvmlite import ir
+from numba import types
+from numba.core import cgutils
+from numba.extending import intrinsic
 
-from gpm.basics.arrays import Ints
+from gpm.basics.arrays import Floats, Indicators, Ints
+from gpm.compiled.jit import entry, inlined
 
 type Scorer = Any
 
-_IMPLEMENTATIONS: dict[type, Callable[..., float]] = {}
+_TERMS = types.int64[::1]
+_SCORER_WORDS = 1024
+"""Room for a scorer's fields. An array takes at most eleven words."""
+_IMPLEMENTATIONS: dict[type, Any] = {}
+_SCORERS: dict[int, Scorer] = {}
+"""Keeps alive the arrays that each bound scorer points to, by the identity of its memory."""
 
 
-def exact_score(scorer: Scorer, terms: Ints, count: int) -> float:
-    """The log Bayes factor of the candidate terms terms[:count], in any order, or −inf."""
-    raise NotImplementedError("exact_score is for compiled code")
+class Bound(NamedTuple):
+    address: int
+    memory: Ints
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        """An address means nothing in another process."""
+        return bind, (_SCORERS[id(self.memory)],)
 
 
 def implements[F: Callable[..., float]](state: type) -> Callable[[F], F]:
-    """Make a compiled function the `exact_score` of scorers of the class `state`."""
+    """Make a compiled function of (scorer, terms, count) the score of the class `state`.
+
+    It gives the log Bayes factor of the candidate terms terms[:count], in any order, or −inf. That
+    must depend on the model alone.
+    """
 
     def register(function: F) -> F:
         _IMPLEMENTATIONS[state] = function
@@ -31,7 +51,78 @@ def implements[F: Callable[..., float]](state: type) -> Callable[[F], F]:
     return register
 
 
-@overload(exact_score, jit_options={"forceinline": True, "_nrt": False})
-def _choose(scorer, terms, count):  # type: ignore[no-untyped-def]  # Numba compares the signatures
-    function = _IMPLEMENTATIONS[scorer.instance_class]
-    return lambda scorer, terms, count: function(scorer, terms, count)
+def bind(scorer: Scorer) -> Bound:
+    memory = np.zeros(_SCORER_WORDS, np.int64)
+    _SCORERS[id(memory)] = scorer
+    weakref.finalize(memory, _SCORERS.pop, id(memory))
+    return Bound(_write(scorer, memory), memory)
+
+
+@inlined
+def exact_score(bound: Bound, terms: Ints, count: int) -> float:
+    return _call(bound.address, bound.memory, terms, count)
+
+
+@entry
+def score_models(bound: Bound, models: Indicators, terms: Ints, scores: Floats) -> None:
+    """`terms` is scratch memory, one longer than a model."""
+    for index in range(len(models)):
+        scores[index] = exact_score(bound, terms, list_terms(models[index], terms))
+
+
+@inlined
+def list_terms(gamma: Indicators, terms: Ints) -> int:
+    count = 0
+    for term in range(len(gamma)):
+        terms[count] = term
+        count += gamma[term] != 0
+    return count
+
+
+@entry
+def _write(scorer: Scorer, memory: Ints) -> int:
+    return _store(scorer, memory)
+
+
+def _plain_function(context: Any) -> ir.FunctionType:
+    arguments = [cgutils.voidptr_t, context.get_value_type(_TERMS), ir.IntType(64)]
+    return ir.FunctionType(ir.DoubleType(), arguments)
+
+
+def _start_of(context: Any, builder: Any, memory: Any, pointer_type: Any) -> Any:
+    return builder.bitcast(context.make_array(_TERMS)(context, builder, memory).data, pointer_type)
+
+
+@intrinsic
+def _store(typing: Any, scorer: Any, memory: Any) -> Any:
+    """Copy the scorer's fields to `memory`, and give the address of a function that reads them."""
+
+    def generate(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+        implementation, arguments = (
+            _IMPLEMENTATIONS[scorer.instance_class],
+            (scorer, _TERMS, types.int64),
+        )
+        implementation.compile(arguments)
+        compiled, fields = implementation.overloads[arguments], values[0].type
+        assert context.get_abi_sizeof(fields) <= 8 * _SCORER_WORDS
+        context.add_linking_libs([compiled.library])
+        name = builder.module.get_unique_name(f"{compiled.fndesc.mangled_name}_plain")
+        plain = ir.Function(builder.module, _plain_function(context), name)
+        inner, (start, terms, count) = ir.IRBuilder(plain.append_basic_block()), plain.args
+        given = inner.load(inner.bitcast(start, fields.as_pointer())), terms, count
+        call = context.call_internal_no_propagate
+        inner.ret(call(inner, compiled.fndesc, compiled.signature, given)[1])
+        builder.store(values[0], _start_of(context, builder, values[1], fields.as_pointer()))
+        return builder.ptrtoint(plain, ir.IntType(64))
+
+    return types.int64(scorer, _TERMS), generate
+
+
+@intrinsic
+def _call(typing: Any, address: Any, memory: Any, terms: Any, count: Any) -> Any:
+    def generate(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+        plain = builder.inttoptr(values[0], _plain_function(context).as_pointer())
+        start = _start_of(context, builder, values[1], cgutils.voidptr_t)
+        return builder.call(plain, [start, *values[2:]])
+
+    return types.float64(types.int64, _TERMS, _TERMS, types.int64), generate

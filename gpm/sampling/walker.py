@@ -44,7 +44,7 @@ class Walker:
 
     def __init__(self, problem: Problem) -> None:
         statistics, space = problem.statistics, problem.space
-        self.problem, self.scorer = problem, problem.scorer()
+        self.problem, self.scorer = problem, problem.bound_scorer()
         self._redundant = ~statistics.columns.any(axis=1)
         self.target = Target(
             columns=statistics.columns,

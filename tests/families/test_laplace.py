@@ -103,7 +103,7 @@ def test_singular_models_have_no_probability():
 
 
 def test_grouped_ungrouped_and_weighted_rows_agree():
-    cells = pd.DataFrame({"a": [0, 0, 1, 1], "f": list("uvuv"), "y": [3, 9, 8, 6], "m": 20})
+    cells = pd.DataFrame({"a": [0, 0, 1, 1], "f": list("uvuv"), "y": [3, 12, 11, 6], "m": 20})
     counted = pd.concat([cells.assign(w=cells.y, y=1), cells.assign(w=cells.m - cells.y, y=0)])
     counted = counted.reset_index(drop=True)
     grouped = gpm.Model("p(y, m) ~ a * f", cells)

@@ -44,7 +44,9 @@ def distorted():
     scores = np.full(2**8, -np.inf)
     scores[models @ 2 ** np.arange(8)] = logs
 
-    class Distorted(Problem):
+    class Distorted(type(model.problem)):
+        has_scorer = True
+
         def scorer(self):
             return Listed(scores)
 

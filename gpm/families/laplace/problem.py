@@ -5,14 +5,13 @@ from functools import cached_property
 
 import numpy as np
 
-from gpm.basics.arrays import Floats, Indicators, Ints
+from gpm.basics.arrays import Indicators, Ints
 from gpm.data.design import Design
 from gpm.data.statistics import Statistics
 from gpm.families.gaussian.table import BayesFactors, bayes_factors
 from gpm.families.laplace.draws import LaplaceDraws, draw_parameters
 from gpm.families.laplace.fitter import Fitter
 from gpm.families.laplace.kernels.records import Laplace
-from gpm.families.laplace.kernels.score import score_models
 from gpm.families.laplace.likelihood import Likelihood
 from gpm.families.laplace.memory import new_bench
 from gpm.priors.g import FixedG, GPrior, ScaledInvChi2
@@ -44,11 +43,6 @@ class LaplaceProblem(Problem):
     def scorer(self) -> Laplace:
         shared = self.fitter.scorer
         return shared._replace(bench=new_bench(shared.regression, shared.mixing))
-
-    def log_bayes_factors(self, models: Indicators) -> Floats:
-        scores, terms = np.empty(len(models)), np.zeros(models.shape[1] + 1, np.int64)
-        score_models(self.scorer(), np.ascontiguousarray(models, np.int8), terms, scores)
-        return scores
 
     def nanoseconds(self, columns: float) -> float:
         regression = self.fitter.scorer.regression

@@ -5,7 +5,7 @@ import math
 from gpm.basics.arrays import Indicators, Ints
 from gpm.compiled.heredity import keeps_heredity
 from gpm.compiled.jit import hot, inlined
-from gpm.compiled.seam import Scorer
+from gpm.compiled.seam import Bound
 from gpm.compiled.streams import uniform
 from gpm.sampling.kernels.records import LeastSquares, Needs, Target, Window, Work
 from gpm.sampling.kernels.terms import (
@@ -19,7 +19,7 @@ from gpm.sampling.kernels.terms import (
 @hot
 def jump(
     target: Target,
-    scorer: Scorer,
+    scorer: Bound | None,
     window: Window,
     fit: LeastSquares,
     work: Work,

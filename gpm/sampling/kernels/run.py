@@ -6,7 +6,7 @@ import numpy as np
 
 from gpm.compiled.heredity import keeps_heredity
 from gpm.compiled.jit import entry, hot, inlined
-from gpm.compiled.seam import Scorer
+from gpm.compiled.seam import Bound
 from gpm.compiled.simd import LANES
 from gpm.compiled.streams import uniform
 from gpm.sampling.kernels.fit import padded
@@ -47,7 +47,7 @@ def _lacking(needs: Needs) -> bool:
 @entry
 def run(
     target: Target,
-    scorer: Scorer,
+    scorer: Bound | None,
     schedule: Schedule,
     window: Window,
     fit: LeastSquares,
@@ -100,7 +100,7 @@ def run(
 @hot
 def _rebuild(
     target: Target,
-    scorer: Scorer,
+    scorer: Bound | None,
     window: Window,
     fit: LeastSquares,
     work: Work,
@@ -147,7 +147,7 @@ def _rebuild(
 @inlined
 def _all_moves(
     target: Target,
-    scorer: Scorer,
+    scorer: Bound | None,
     schedule: Schedule,
     window: Window,
     fit: LeastSquares,

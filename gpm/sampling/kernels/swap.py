@@ -11,7 +11,7 @@ import numpy as np
 from gpm.basics.floors import SMALLEST_UPDATED_Z
 from gpm.compiled.heredity import keeps_heredity
 from gpm.compiled.jit import hot, inlined
-from gpm.compiled.seam import Scorer
+from gpm.compiled.seam import Bound
 from gpm.compiled.simd import LANES, if_less, load, smallest, splat, store, total
 from gpm.compiled.streams import uniform
 from gpm.sampling.kernels.records import LeastSquares, Ledger, Needs, Schedule, Target, Window, Work
@@ -36,7 +36,7 @@ _LEAST_SLOPE = 1e-9
 @hot
 def swaps(
     target: Target,
-    scorer: Scorer,
+    scorer: Bound | None,
     schedule: Schedule,
     window: Window,
     fit: LeastSquares,

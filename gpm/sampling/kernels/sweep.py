@@ -8,7 +8,7 @@ from gpm.basics.arrays import Floats
 from gpm.compiled.elementary import exp, log
 from gpm.compiled.heredity import keeps_heredity
 from gpm.compiled.jit import hot, inlined
-from gpm.compiled.seam import Scorer
+from gpm.compiled.seam import Bound
 from gpm.compiled.simd import LANES, if_less, load, store
 from gpm.compiled.streams import advanced, uniform, uniform_at
 from gpm.sampling.kernels.fit import padded
@@ -45,7 +45,7 @@ def fill_thresholds(thresholds: Floats, count: int, stream: np.ndarray) -> None:
 @hot
 def sweep(
     target: Target,
-    scorer: Scorer,
+    scorer: Bound | None,
     schedule: Schedule,
     window: Window,
     fit: LeastSquares,

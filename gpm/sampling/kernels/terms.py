@@ -5,7 +5,7 @@ import numpy as np
 from gpm.basics.floors import SMALLEST_UPDATED_Z
 from gpm.compiled.jit import hot, inlined
 from gpm.compiled.lookup import Table, log_bayes_factor
-from gpm.compiled.seam import Scorer, exact_score
+from gpm.compiled.seam import Bound, exact_score
 from gpm.sampling.kernels.fit import (
     add_column,
     inflation_with,
@@ -38,7 +38,7 @@ def guide_score(table: Table, needs: Needs, k: int, z: float) -> float:
 
 
 @inlined
-def true_score(scorer: Scorer, window: Window, work: Work, guide: float) -> float:
+def true_score(scorer: Bound | None, window: Window, work: Work, guide: float) -> float:
     """The log Bayes factor of the model `work.gamma`, which least squares scores as `guide`."""
     if scorer is None:
         return guide

@@ -12,13 +12,14 @@ import numpy as np
 
 from gpm.basics.arrays import Floats, Indicators, Ints
 from gpm.compiled.jit import entry, hot, inlined
+from gpm.compiled.seam import list_terms
 from gpm.compiled.streams import uniform
 from gpm.families.laplace.kernels import newton
 from gpm.families.laplace.kernels.bends import bends, refit_along_g
 from gpm.families.laplace.kernels.matrices import multiply, solve_upper
 from gpm.families.laplace.kernels.records import FIXED, FLAT, MIXTURE, NO, ZERO, Laplace
 from gpm.families.laplace.kernels.rows import curve, evaluate
-from gpm.families.laplace.kernels.score import fit_under_prior, is_separated, list_terms
+from gpm.families.laplace.kernels.score import fit_under_prior, is_separated
 
 _HIGHEST_KNOT = 3
 """Beyond so many knots, g's posterior falls as under a quadratic likelihood.

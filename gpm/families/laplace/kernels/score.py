@@ -2,8 +2,8 @@
 
 import numpy as np
 
-from gpm.basics.arrays import Floats, Indicators, Ints
-from gpm.compiled.jit import entry, hot, inlined
+from gpm.basics.arrays import Ints
+from gpm.compiled.jit import entry, inlined
 from gpm.compiled.seam import implements
 from gpm.compiled.simd import float_bits
 from gpm.families.laplace.kernels.bends import MOST_KNOTS, bends, refit_along_g
@@ -40,7 +40,7 @@ def log_bayes_factor_of(scorer: Laplace, mode: Mode) -> float:
 
 
 @implements(Laplace)
-@hot
+@inlined
 def log_bayes_factor(scorer: Laplace, terms: Ints, count: int) -> float:
     if count == 0:
         return 0.0
@@ -59,22 +59,6 @@ def log_bayes_factor(scorer: Laplace, terms: Ints, count: int) -> float:
                 score += refit_along_g(scorer, mode, ZERO + MOST_KNOTS)
         memo.scores[slot], memo.tags[slot] = score, key ^ np.uint64(float_bits(score))
     return score
-
-
-@inlined
-def list_terms(gamma: Indicators, terms: Ints) -> int:
-    count = 0
-    for term in range(len(gamma)):
-        terms[count] = term
-        count += gamma[term] != 0
-    return count
-
-
-@entry
-def score_models(scorer: Laplace, models: Indicators, terms: Ints, scores: Floats) -> None:
-    """`terms` is scratch memory, one longer than a model."""
-    for index in range(len(models)):
-        scores[index] = log_bayes_factor(scorer, terms, list_terms(models[index], terms))
 
 
 @entry
