@@ -7,6 +7,7 @@ from collections.abc import Callable
 from contextlib import ExitStack
 from functools import partial
 from pathlib import Path
+from pkgutil import resolve_name
 from typing import Any
 from unittest.mock import patch
 
@@ -14,7 +15,6 @@ import numpy as np
 import pandas as pd
 
 import gpm
-import gpm.model
 
 SHAPES: dict[str, dict[str, Any]] = {
     "25 × 5": {"n": 25, "p": 5},
@@ -29,10 +29,15 @@ SHAPES: dict[str, dict[str, Any]] = {
 }
 LARGE: dict[str, dict[str, Any]] = {
     "100 × 5,000": {"n": 100, "p": 5000},
+    "100,000 × 10": {"n": 100_000, "p": 10},
     "1,000,000 × 10": {"n": 1_000_000, "p": 10},
 }
-_CHECKS = "check", "find_sets", "diagnose"
-_RUNS, _SAMPLED_RUNS, _TIMED_RUNS = 400, 60, 20
+_CHECKS = (
+    "gpm.families.gaussian.family.Gaussian.objections",
+    "gpm.results.assembly.find_sets",
+    "gpm.model.diagnose",
+)
+_RUNS, _SAMPLED_RUNS, _TIMED_RUNS = 200, 40, 20
 
 
 def main(data: Path | None = None) -> None:
@@ -46,7 +51,7 @@ def main(data: Path | None = None) -> None:
 
 def print_costs() -> None:
     for name, shape in (SHAPES | LARGE).items():
-        build, fit, checks = cost(shape, _TIMED_RUNS if shape["n"] * shape["p"] < 1e5 else 3)
+        build, fit, checks = cost(shape, _TIMED_RUNS if shape["n"] * shape["p"] < 1e4 else 5)
         print(
             f"{name}: model {build * 1e3:.1f} ms, fit {fit * 1e3:.1f} ms, checks "
             f"{checks * 1e3:.1f} ms, which add {checks / (build + fit):.1%}",
@@ -95,19 +100,21 @@ def cost(shape: dict[str, Any], runs: int) -> tuple[float, float, float]:
     """Mean seconds to build the model, to fit it without the checks, and for the checks."""
     spent = Counter[str]()
 
-    def timed(name: str, function: Callable[..., Any], *arguments: Any) -> Any:
-        start = time.perf_counter()
-        value = function(*arguments)
-        spent[name] += time.perf_counter() - start
-        return value
+    def timed(name: str, function: Callable[..., Any]) -> Callable[..., Any]:
+        def call(*arguments: Any) -> Any:
+            start = time.perf_counter()
+            value = function(*arguments)
+            spent[name] += time.perf_counter() - start
+            return value
+
+        return call
 
     _fit(clean_model(runs, **shape)())
     with ExitStack() as stack:
         for name in _CHECKS:
-            watched = partial(timed, "checks", getattr(gpm.model, name))
-            stack.enter_context(patch.object(gpm.model, name, watched))
+            stack.enter_context(patch(name, timed("checks", resolve_name(name))))
         for seed in range(runs):
-            timed("fit", _fit, timed("build", clean_model(seed, **shape)))
+            timed("fit", _fit)(timed("build", clean_model(seed, **shape))())
     return spent["build"] / runs, (spent["fit"] - spent["checks"]) / runs, spent["checks"] / runs
 
 

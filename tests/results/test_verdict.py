@@ -197,7 +197,7 @@ def test_the_rough_search_is_near_the_exact_posterior():
     data["y"] += (data.f == "u") + data.a * data.b
     model = gpm.Model("y ~ a * b + c + d + f + h", data)
     idata = run(model, "enumerate", draws=10)
-    found = search(model.problem, np.zeros(7, np.int8))
+    found = search(model.problem, model.design.statistics, np.zeros(7, np.int8))
     assert found.best.tolist() == idata["exact/top_gamma"].values[0].tolist()
     assert found.inclusion == pytest.approx(gpm.inclusion(idata).probability, abs=0.1)
 

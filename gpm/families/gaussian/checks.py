@@ -1,6 +1,6 @@
 """Whether normal errors of one spread suit the rows. `docs/verdict.md` describes each check."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 
 import numpy as np
 
@@ -87,18 +87,19 @@ def _without(
     design: Design, rows: Rows, problem: Problem, figures: Figures, deleted: Ints, least: float
 ) -> _Without:
     """Names the terms whose probability changes by `least` or more."""
-    start, problem = figures.top_gamma[0], replace(problem, statistics=design.statistics)
+    start = figures.top_gamma[0]
     weights = None if rows.weights is None else np.delete(rows.weights, deleted)
     rest = Rows(np.delete(rows.X, deleted, axis=0), np.delete(response_of(rows), deleted), weights)
     try:
         statistics = project(moments_of(rest), design.terms, overwrite=True)
-        after = search(replace(problem, statistics=statistics), start)
     except ValueError:
         return _Without(start, ["the model cannot be fitted"])
+    after = search(problem, statistics, start)
     change = np.abs(after.inclusion - figures.inclusion)
     if change.max() >= least:
         # The search is rough, so a change counts only if it is one by the search's own measure.
-        change = np.minimum(change, np.abs(after.inclusion - search(problem, start).inclusion))
+        before = search(problem, design.statistics, start)
+        change = np.minimum(change, np.abs(after.inclusion - before.inclusion))
     moved = np.argsort(-change, kind="stable")[: np.count_nonzero(change >= least)]
     changes = [
         f"{design.terms.candidates[term]!r} goes from {figures.inclusion[term]:.2f} to about "

@@ -27,15 +27,18 @@ class Nearby:
     best: Indicators
 
 
-def search(problem: Problem, start: Indicators) -> Nearby:
-    """Score the neighbours of the best model not yet visited, and weigh all that were scored."""
-    if _flips(problem.statistics, start) is None or problem.space.log_weight(start) == -np.inf:
+def search(problem: Problem, statistics: Statistics, start: Indicators) -> Nearby:
+    """Score the neighbours of the best model not yet visited, and weigh all that were scored.
+
+    `statistics` may be of a few rows fewer than the problem has.
+    """
+    if _flips(statistics, start) is None or problem.space.log_weight(start) == -np.inf:
         start = np.zeros_like(start)
     scores: dict[bytes, float] = {}
     waiting, best, stalled = {start.astype(np.int8).tobytes(): 0.0}, -np.inf, 0
     for _ in range(_MOST_STEPS):
         key = max(waiting, key=waiting.__getitem__)
-        models, values = _neighbours(problem, np.frombuffer(key, np.int8))
+        models, values = _neighbours(problem, statistics, np.frombuffer(key, np.int8))
         for model, value in zip(map(bytes, models), values.tolist(), strict=True):
             if model not in scores:
                 scores[model] = waiting[model] = value
@@ -59,9 +62,10 @@ def noise_sd(statistics: Statistics, gamma: Indicators) -> float:
     return float(statistics.response_scale * np.sqrt(fitted[0] / freedom))
 
 
-def _neighbours(problem: Problem, gamma: Indicators) -> tuple[Indicators, Floats]:
+def _neighbours(
+    problem: Problem, statistics: Statistics, gamma: Indicators
+) -> tuple[Indicators, Floats]:
     """Those allowed of a model, its removals and its best additions, with their scores."""
-    statistics = problem.statistics
     if (fitted := _flips(statistics, gamma)) is None:
         return np.empty((0, len(gamma)), np.int8), np.empty(0)
     z, flipped = fitted
@@ -72,7 +76,9 @@ def _neighbours(problem: Problem, gamma: Indicators) -> tuple[Indicators, Floats
     models[1 + np.arange(len(terms)), terms] ^= 1
     weights, k = problem.space.log_weight(models), models @ statistics.widths
     allowed = (weights > -np.inf) & (k < statistics.freedom)
-    zs = np.append(z, flipped[terms]).clip(SMALLEST_Z, 1)
+    # A Bayes factor goes nearly as z^(−freedom/2), so the problem's table serves for fewer rows.
+    power = statistics.freedom / problem.statistics.freedom
+    zs = np.append(z, flipped[terms]).clip(SMALLEST_Z, 1) ** power
     return models[allowed], weights[allowed] + problem.bayes_factors(k[allowed], zs[allowed])
 
 

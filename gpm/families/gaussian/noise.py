@@ -105,7 +105,7 @@ def unequal_spread(
     scores = np.empty(n)
     scores[np.argsort(sizes)] = ndtri((np.arange(n) + 0.5) / n)
     X = np.empty((len(in_model) + 1, n))
-    X[:-1], X[-1] = rows.X.take(at, axis=0).T, np.append(fitted, [fitted.mean()] * added)
+    X[:-1], X[-1] = rows.X[at].T, np.append(fitted, [fitted.mean()] * added)
     X -= X[:, :1].copy()  # so that a constant column is exactly zero
     X -= X.mean(axis=1, keepdims=True)
     rivals = np.append(np.where(in_model, in_model.sum(), (~in_model).sum()), 1)

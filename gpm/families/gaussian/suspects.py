@@ -91,7 +91,7 @@ def _dominated_columns(design: Design, rows: Rows, at: Ints, in_model: Flags) ->
     candidates = np.flatnonzero(~design.terms.forced_columns)
     if len(at) < _FAR_ROWS * FREEDOM_PER_OUTLIER:
         return candidates[:0]
-    X, weights = rows.X.take(at, axis=0).T[candidates], root_weights(rows, at) ** 2
+    X, weights = rows.X[at].T[candidates], root_weights(rows, at) ** 2
     X -= (X @ weights / weights.sum())[:, None]
     X /= design.statistics.column_scales[:, None]
     squares = X * X * weights
