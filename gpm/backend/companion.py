@@ -1,6 +1,6 @@
 """An ordinary regression over gpm's parameters, for PyMC's predictive tools."""
 
-from typing import Any
+from typing import Any, cast
 
 import numpy as np
 import pymc as pm
@@ -8,6 +8,8 @@ import pytensor.tensor as pt
 
 from gpm.data.design import Design
 from gpm.families.base import Family
+from gpm.families.laplace.kernels.records import GROSS_SCALE
+from gpm.families.student.family import StudentT
 from gpm.results.layout import CENTRED
 from gpm.results.predictive import kept_rows
 
@@ -45,7 +47,11 @@ def _distribution(
             return pm.Normal, {"mu": eta, "sigma": shapes["sigma"] / pt.sqrt(sizes)}
         case "t":
             scale = shapes["sigma"] / pt.sqrt(sizes)
-            return pm.StudentT, {"mu": eta, "sigma": scale, "nu": shapes["nu"]}
+            ordinary = {"mu": eta, "sigma": scale, "nu": shapes["nu"]}
+            if not (gross := cast("StudentT", family).gross):
+                return pm.StudentT, ordinary
+            parts = [pm.StudentT.dist(**ordinary), pm.Cauchy.dist(eta, GROSS_SCALE * scale)]
+            return pm.Mixture, {"w": [1 - gross, gross], "comp_dists": parts}
         case "bernoulli":
             return pm.Bernoulli, {"logit_p": eta}
         case "binomial":

@@ -12,7 +12,7 @@ from gpm.families.counts import NegativeBinomial, Poisson
 from gpm.families.cox.family import Cox
 from gpm.families.gamma import Gamma
 from gpm.families.gaussian.family import Gaussian
-from gpm.families.student import StudentT
+from gpm.families.student.family import StudentT
 
 FAMILIES: dict[str, Callable[[], Family]] = {
     each.name: each

@@ -18,6 +18,7 @@ class RowLikelihood:
         self.name, self.y, self.nu = family.name, rows.y, getattr(family, "nu", None)
         self.weights = np.ones(len(rows.y)) if rows.weights is None else rows.weights
         self.trials = np.ones(len(rows.y)) if rows.trials is None else rows.trials
+        self.gross = getattr(family, "gross", 0.0)
         self.dispersed = self.name in ("gamma", "t")
 
     def first_guess(self, offset: Floats) -> list[float]:
@@ -46,7 +47,12 @@ class RowLikelihood:
             case "t":
                 nu, variance = self._nu(shapes), np.exp(shapes[0]) / weights
                 height = gammaln((nu + 1) / 2) - gammaln(nu / 2) - np.log(np.pi * nu * variance) / 2
-                return height - (nu + 1) / 2 * np.log1p((y - eta) ** 2 / (nu * variance))
+                ordinary = height - (nu + 1) / 2 * np.log1p((y - eta) ** 2 / (nu * variance))
+                if not self.gross:
+                    return ordinary
+                scale = 4 * np.sqrt(variance)
+                cauchy = scale / np.pi / (scale**2 + (y - eta) ** 2)
+                return np.logaddexp(ordinary + np.log1p(-self.gross), np.log(self.gross * cauchy))
         failures = self.trials - y
         ways = gammaln(self.trials + 1) - gammaln(y + 1) - gammaln(failures + 1)
         return weights * (ways + y * log_expit(eta) + failures * log_expit(-eta))

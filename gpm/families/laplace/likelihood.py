@@ -130,6 +130,7 @@ def pack(likelihood: int, y: Floats, weights: Floats, constant: float = 0.0) -> 
         shapes=0,
         dispersed=False,
         setting=0.0,
+        gross=0.0,
         tallies=Tallies(no_floats, no_floats),
         deaths=Deaths(no_rows, no_rows, no_floats, no_floats),
     )

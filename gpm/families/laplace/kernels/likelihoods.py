@@ -12,14 +12,9 @@ from gpm.compiled.jit import hot, inlined
 from gpm.compiled.simd import LANES, Vector, if_less, larger, load, splat, store, total
 from gpm.families.laplace.kernels import records
 from gpm.families.laplace.kernels.cox import partial_likelihood
-from gpm.families.laplace.kernels.records import (
-    FREEDOM_RATE,
-    LEAST_FREEDOM,
-    Bench,
-    Derivatives,
-    Response,
-)
+from gpm.families.laplace.kernels.records import Bench, Derivatives, Response
 from gpm.families.laplace.kernels.special import log_gamma
+from gpm.families.laplace.kernels.student import student_t
 
 _PRODUCT_ROWS = 512 * LANES
 """A product of 512 numbers between 1 and 2 does not overflow."""
@@ -41,7 +36,7 @@ def differentiate(response: Response, bench: Bench, cautious: bool) -> float:
     elif kind == records.GAMMA:
         value = _gamma(response, eta, shapes[0], out, cautious)
     elif kind == records.STUDENT_T:
-        value = _student_t(response, eta, shapes, out, cautious)
+        value = student_t(response, eta, shapes, out, cautious)
     else:
         value = partial_likelihood(response, eta, bench.running, out)
     if cautious:
@@ -169,46 +164,3 @@ def _gamma(
     out.shape_slopes[0] = -rise
     out.shape_curvatures[0, 0] = bend + abs(rise) if cautious else bend - rise
     return value
-
-
-@hot
-def _student_t(
-    response: Response, eta: Floats, shapes: Floats, out: Derivatives, cautious: bool
-) -> float:
-    """The shapes are log σ² and, unless ν is the `setting`, log(ν − 2). Weights are precisions.
-
-    The one tally counts the rows.
-    """
-    spare = math.exp(shapes[1]) if response.shapes == 2 else 0.0
-    nu = LEAST_FREEDOM + spare if response.shapes == 2 else response.setting
-    precision, rows = math.exp(-shapes[0]), response.tallies.counts[0]
-    logs = shares = squared_shares = mixed = splat(0.0)
-    for at in range(0, len(eta), LANES):
-        residual, weight = load(response.y, at) - load(eta, at), load(response.weights, at)
-        pull = weight * precision * residual
-        square = pull * residual
-        inverse = 1.0 / (nu + square)
-        share, trust = square * inverse, (nu + 1) * inverse
-        logs += log(1.0 + square * (1 / nu))
-        shares, squared_shares = shares + share, squared_shares + share * share
-        mixed += share * (square - 1.0) * inverse
-        bend = trust if cautious else trust * (1.0 - 2.0 * share)
-        store(out.slopes, at, trust * pull)
-        store(out.curvatures, at, weight * precision * bend)
-        store(out.crossed, at, trust * pull * (1.0 - share))
-        if response.shapes == 2:
-            store(out.crossed, len(eta) + at, pull * (1.0 - square) * inverse * inverse * spare)
-    log_sum, first, second = total(logs), total(shares), total(squared_shares)
-    upper, lower = log_gamma((nu + 1) / 2), log_gamma(nu / 2)
-    value = rows * (upper[0] - lower[0] - (math.log(nu) + shapes[0]) / 2) - (nu + 1) / 2 * log_sum
-    out.shape_slopes[0] = ((nu + 1) * first - rows) / 2
-    out.shape_curvatures[0, 0] = (nu + 1) * (first - second) / 2
-    if response.shapes == 1:
-        return value
-    slope = (rows * (upper[1] - lower[1] - 1 / nu) - log_sum + (nu + 1) / nu * first) / 2
-    bend = rows * ((upper[2] - lower[2]) / 4 + 1 / (2 * nu * nu))
-    bend += first / nu - (nu + 1) * (2 * first - second) / (2 * nu * nu)
-    out.shape_slopes[1] = spare * (slope - FREEDOM_RATE) + 2
-    out.shape_curvatures[1, 1] = -spare * (slope - FREEDOM_RATE) - spare * spare * bend
-    out.shape_curvatures[0, 1] = -spare * total(mixed) / 2
-    return value + 2 * math.log(FREEDOM_RATE * spare) - FREEDOM_RATE * spare

@@ -23,6 +23,8 @@ FIXED, MIXTURE, EMPIRICAL, FLAT = cast(list[int], np.arange(4))
 LEAST_FREEDOM = 2.0
 FREEDOM_RATE = 0.1
 """The prior on a t's degrees of freedom is LEAST_FREEDOM + Gamma(2, FREEDOM_RATE)."""
+GROSS_SCALE = 4.0
+"""Of the Cauchy distribution of a gross error, in units of the t's scale."""
 
 
 class Tallies(NamedTuple):
@@ -64,6 +66,8 @@ class Response(NamedTuple):
     """Whether the first of them is a log dispersion, which scales the prior."""
     setting: float
     """A shape that is stated and not estimated."""
+    gross: float
+    """Under the t, the chance that a row is a gross error."""
     tallies: Tallies
     deaths: Deaths
 

@@ -1,4 +1,4 @@
-"""Errors with heavy tails."""
+"""The t family."""
 
 import math
 from dataclasses import dataclass
@@ -11,17 +11,22 @@ from gpm.basics.arrays import Floats
 from gpm.data.design import Design, Rows
 from gpm.families.base import Shapes
 from gpm.families.laplace.kernels import records
-from gpm.families.laplace.likelihood import Likelihood, pack, tally, weights_of
+from gpm.families.laplace.likelihood import Likelihood, pack, weights_of
+
+_USUAL_GROSS = 0.02
 
 
 @dataclass(frozen=True)
 class StudentT(Likelihood):
     """y = η + σ/√weight × t(ν). Without `nu`, ν − 2 ~ Gamma(2, rate 0.1).
 
+    With the chance `gross`, a row's error is 4 × Cauchy in place of t(ν). That is 0.02 by default,
+    so that a few mistyped rows do not lower ν for all the others, and 0 if `nu` is stated.
     The prior on β scales with σ², and p(σ²) ∝ 1/σ².
     """
 
     nu: float | None = None
+    gross: float | None = None
 
     name = "t"
     shape_names = ("sigma", "nu")
@@ -29,19 +34,24 @@ class StudentT(Likelihood):
     def __post_init__(self) -> None:
         if self.nu is not None:
             validate.number("nu", self.nu, above=0)
+        if self.gross is None:
+            object.__setattr__(self, "gross", _USUAL_GROSS if self.nu is None else 0.0)
+        elif self.gross != 0:
+            validate.number("gross", self.gross, above=0, below=0.5)
 
     def describe(self, design: Design) -> str:
         freedom = "estimated" if self.nu is None else f"{self.nu:g}"
-        return f"t, with {freedom} degrees of freedom"
+        text = f"t, with {freedom} degrees of freedom"
+        return f"{text}; a row is a gross error with chance {self.gross:g}" if self.gross else text
 
     def response(self, rows: Rows) -> records.Response:
-        weights, ones = weights_of(rows), np.ones(len(rows.y))
+        weights = weights_of(rows)
         constant = np.log(weights / math.pi).sum() / 2
         return pack(records.STUDENT_T, rows.y, weights, constant=constant)._replace(
             shapes=2 if self.nu is None else 1,
             dispersed=True,
             setting=float(self.nu or 0),
-            tallies=tally(ones, ones),
+            gross=float(self.gross or 0),
         )
 
     def first_guess(self, rows: Rows, offset: Floats) -> list[float]:
@@ -67,6 +77,30 @@ class StudentT(Likelihood):
         return weights_of(rows) * (shapes["nu"] + 1) / (shapes["nu"] + 3) / shapes["sigma"] ** 2
 
     def distribution(self, eta: Floats, shapes: Shapes, sizes: Floats) -> Any:
+        """Of a row that is no gross error, which is the kind that `predict` forecasts."""
         from scipy import stats
 
         return stats.t(shapes["nu"], eta, shapes["sigma"] / np.sqrt(sizes))
+
+    def simulate(
+        self, eta: Floats, shapes: Shapes, sizes: Floats, rng: np.random.Generator
+    ) -> Floats:
+        errors = rng.standard_t(shapes["nu"], eta.shape)
+        is_gross = rng.random(eta.shape) < (self.gross or 0)
+        errors[is_gross] = records.GROSS_SCALE * rng.standard_cauchy(is_gross.sum())
+        return eta + errors * shapes["sigma"] / np.sqrt(sizes)
+
+    def log_density(self, y: Floats, eta: Floats, shapes: Shapes, sizes: Floats) -> Floats:
+        scale = shapes["sigma"] / np.sqrt(sizes)
+        return np.logaddexp(*self.log_parts((y - eta) / scale, shapes["nu"])) - np.log(scale)
+
+    def log_parts(self, standard: Floats, nu: Floats) -> tuple[Floats, Floats]:
+        """The log density of a standard residual with that of being ordinary, and a gross error."""
+        from scipy import stats
+
+        gross = self.gross or 0.0
+        log_gross = math.log(gross) if gross else -math.inf
+        return (
+            math.log1p(-gross) + stats.t.logpdf(standard, nu),
+            log_gross + stats.cauchy.logpdf(standard, scale=records.GROSS_SCALE),
+        )
