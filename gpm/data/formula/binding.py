@@ -16,8 +16,9 @@ from gpm.data.design import Centring, Design, Rows
 from gpm.data.formula.aliases import alias_of, encode_estimable, without_columns
 from gpm.data.formula.centring import Margins, centring_of, margins_of
 from gpm.data.formula.layout import Layout
+from gpm.data.formula.operators import Term, name_of
 from gpm.data.formula.roles import Roles, outcomes_of, zeros_and_ones
-from gpm.data.formula.syntax import Formula, Term, name_of
+from gpm.data.formula.syntax import Formula
 from gpm.data.statistics import Moments, project
 from gpm.data.terms import Terms, column_names, distinct_names
 from gpm.data.text.cells import Reading

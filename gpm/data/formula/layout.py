@@ -16,7 +16,8 @@ from gpm.data import limits
 from gpm.data.columns import Columns, as_frame, refuse_infinite
 from gpm.data.formula import factors
 from gpm.data.formula.factors import Labels
-from gpm.data.formula.syntax import Term, inputs_of
+from gpm.data.formula.operators import Term
+from gpm.data.formula.syntax import inputs_of
 from gpm.data.formula.variables import State, Variable
 
 

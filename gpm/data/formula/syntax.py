@@ -7,44 +7,25 @@ from itertools import product
 from typing import Any
 
 from formulaic.errors import FormulaicError
-from formulaic.parser import DefaultOperatorResolver
 from formulaic.parser.algos import tokenize, tokens_to_ast
-from formulaic.parser.types import Operator, OrderedSet, Token
+from formulaic.parser.types import Token
 
-from gpm.data import limits
 from gpm.data.advice import quoted, written
+from gpm.data.formula.operators import (
+    ONE_GROUPING,
+    Expander,
+    Operators,
+    Step,
+    Term,
+    steps_of,
+    symbol_of,
+    variable_of,
+)
 from gpm.data.formula.variables import (
     Variable,
     arguments_of,
     called,
-    column_variable,
-    expression_variable,
-    unescaped,
 )
-
-type Step = tuple[str, Any]
-"""A sign in a sum, and the node that follows it."""
-
-_NO_INTERCEPT = "every model has an intercept: take '- 1' or '+ 0' out of the formula"
-_ONE_GROUPING = (
-    "the operator '|' makes one random intercept, added to the terms as in y ~ x + (1|site). "
-    "Random slopes, and nested or crossed groups, are not supported"
-)
-
-
-class Term(tuple[Variable, ...]):
-    """Variables in the order written, though a:b and b:a are one term. The intercept has none."""
-
-    def __hash__(self) -> int:
-        return hash(frozenset(self))
-
-    def __eq__(self, other: Any) -> bool:
-        return frozenset(self) == frozenset(other)
-
-    def __mul__(self, other: Any) -> "Term":
-        term = Term(dict.fromkeys(self + other))
-        limits.refuse_over(limits.MOST_ORDER, len(term), "variables in one interaction")
-        return term
 
 
 @dataclass(frozen=True, eq=False)
@@ -73,10 +54,6 @@ class Formula:
 
 def inputs_of(variables: Iterable[Variable]) -> list[str]:
     return list(dict.fromkeys(name for variable in variables for name in variable.inputs))
-
-
-def name_of(term: Term) -> str:
-    return ":".join(variable.name for variable in term)
 
 
 def parse(text: str, columns: Iterable[str], reserved: Collection[str] = ()) -> Formula:
@@ -117,7 +94,7 @@ def _backticked(text: str, columns: Iterable[str]) -> str:
 
 def _parse(text: str, available: dict[str, None], reserved: Collection[str]) -> Formula:
     _, tree = _read(text)
-    if _symbol(tree) != "~" or len(tree.args) != 2:
+    if symbol_of(tree) != "~" or len(tree.args) != 2:
         raise ValueError(f"a formula has the form 'response ~ terms'; got {text!r}")
     left, right = tree.args
     if not isinstance(left, Token) or left.kind is Token.Kind.VALUE:
@@ -129,7 +106,7 @@ def _parse(text: str, available: dict[str, None], reserved: Collection[str]) -> 
     steps, offsets, group = _right_side(right, available)
     taken = {*inputs_of(filter(None, [response, trials, event, *offsets, group])), *reserved}
     rest = [name for name in available if name not in taken]
-    expander = _Expander(available, rest)
+    expander = Expander(available, rest)
     try:
         terms = sorted(filter(None, expander.total(steps)), key=len)
     except RecursionError:
@@ -156,7 +133,7 @@ def _left_side(
         case "Surv":
             time, event = arguments_of(token.token, ["time", "event"], available)
             return time, None, event
-    return _variable(token, available), None, None
+    return variable_of(token, available), None, None
 
 
 def _right_side(
@@ -165,30 +142,21 @@ def _right_side(
     """The sum without its offsets and its random intercept, and then those."""
     steps, offsets = [], []
     groups: list[Variable] = []
-    for sign, operand in _steps(node):
+    for sign, operand in steps_of(node):
         if sign == "+" and _function(operand) == "offset":
             offsets += arguments_of(operand.token, ["values"], available)
-        elif sign == "+" and _symbol(operand) == "|":
+        elif sign == "+" and symbol_of(operand) == "|":
             effect, group = operand.args
-            if groups or _symbol(effect) or effect.token != "1" or _symbol(group):
-                raise ValueError(_ONE_GROUPING)
-            groups.append(_variable(group, available))
+            if groups or symbol_of(effect) or effect.token != "1" or symbol_of(group):
+                raise ValueError(ONE_GROUPING)
+            groups.append(variable_of(group, available))
         else:
             steps.append((sign, operand))
     return steps, tuple(offsets), groups[0] if groups else None
 
 
-def _steps(node: Any) -> list[Step]:
-    """A sum from left to right. This is a loop, as a sum may have thousands of terms."""
-    steps = []
-    while _symbol(node) in ("+", "-"):
-        steps.append((node.operator.symbol, node.args[-1]))
-        node = node.args[0] if len(node.args) == 2 else None
-    return ([] if node is None else [("+", node)]) + steps[::-1]
-
-
 def _function(node: Any) -> str | None:
-    return called(node.token) if not _symbol(node) and node.kind is Token.Kind.PYTHON else None
+    return called(node.token) if not symbol_of(node) and node.kind is Token.Kind.PYTHON else None
 
 
 def excluding(text: str, names: Iterable[str]) -> str:
@@ -212,99 +180,8 @@ def _read(text: str) -> tuple[list[Token], Any]:
         for token in tokens:
             if token.token == "." and token.kind is Token.Kind.VALUE:
                 token.kind = Token.Kind.OPERATOR
-        return tokens, tokens_to_ast(tokens, _Operators())
+        return tokens, tokens_to_ast(tokens, Operators())
     except FormulaicError as error:
-        advice = _ONE_GROUPING if "||" in text else "Put a name with spaces or symbols in backticks"
+        advice = ONE_GROUPING if "||" in text else "Put a name with spaces or symbols in backticks"
         cause = str(error).splitlines()[0]
         raise ValueError(f"cannot read the formula {text!r}: {cause} {advice}") from None
-
-
-class _Operators(DefaultOperatorResolver):
-    """Formulaic's operators, with a "|" that may stand in brackets."""
-
-    @property
-    def operators(self) -> list[Operator]:
-        others = [operator for operator in super().operators if operator.symbol != "|"]
-        return [*others, Operator("|", arity=2, precedence=-50, associativity="left")]
-
-
-def _symbol(node: Any) -> str | None:
-    return node.operator.symbol if hasattr(node, "operator") else None
-
-
-def _variable(token: Token, available: Collection[str]) -> Variable:
-    if token.kind is Token.Kind.PYTHON:
-        return expression_variable(token.token, available)
-    return column_variable(unescaped(token.token), available)
-
-
-class _Expander:
-    """Formulaic's products, refused by size before they are made. Its sums and powers are slow."""
-
-    def __init__(self, available: Collection[str], rest: list[str]) -> None:
-        self.available, self.rest = available, rest
-        self.written: set[str] = set()
-
-    def total(self, steps: list[Step]) -> OrderedSet[Term]:
-        terms: dict[Term, None] = {}
-        for sign, operand in steps:
-            others = self._expand(operand)
-            if sign == "+":
-                terms |= dict.fromkeys(others)
-            elif Term() in others:
-                raise ValueError(_NO_INTERCEPT)
-            else:
-                for term in others:
-                    terms.pop(term, None)
-        return OrderedSet(terms)
-
-    def _expand(self, node: Any) -> OrderedSet[Term]:
-        match _symbol(node):
-            case None:
-                return OrderedSet([self._term(node)])
-            case "+" | "-":
-                return self.total(_steps(node))
-            case ".":
-                return OrderedSet(Term([Variable(name, (name,))]) for name in self.rest)
-            case "**" | "^":
-                return _power(self._expand(node.args[0]), node.args[1])
-            case ":" | "*" | "/":
-                left, right = map(self._expand, node.args)
-                _refuse_many(left, right)
-                nested_in_nothing = _symbol(node) == "/" and not left
-                return right if nested_in_nothing else node.operator.to_terms(left, right)
-            case "|":
-                raise ValueError(_ONE_GROUPING)
-            case symbol:
-                raise ValueError(f"the terms of a formula cannot use the operator {symbol!r}")
-
-    def _term(self, token: Token) -> Term:
-        if token.kind is not Token.Kind.VALUE:
-            variable = _variable(token, self.available)
-            self.written.update(variable.inputs)
-            return Term([variable])
-        if token.token == "0":
-            raise ValueError(_NO_INTERCEPT)
-        if token.token != "1":
-            raise ValueError(f"{token.token} is not a term. Put a column's name in backticks")
-        return Term()
-
-
-def _refuse_many(left: OrderedSet[Term], right: OrderedSet[Term]) -> None:
-    # Half, as a:b and b:a may be one term.
-    limits.refuse_over(limits.MOST_COLUMNS, len(left) * len(right) // 2, "or more interactions")
-
-
-def _power(base: OrderedSet[Term], exponent: Any) -> OrderedSet[Term]:
-    if _symbol(exponent) or not exponent.token.isdecimal() or not int(exponent.token):
-        raise ValueError("a power in a formula must be a positive whole number")
-    if len(base) == 1:
-        raise ValueError(
-            f"a power in a formula makes interactions. "
-            f"For the power of a column, write I({name_of(*base)}**{exponent.token})"
-        )
-    terms = base
-    for _ in range(min(int(exponent.token), len(base)) - 1):
-        _refuse_many(terms, base)
-        terms = OrderedSet(first * second for first, second in product(terms, base))
-    return terms

@@ -55,7 +55,7 @@ class Durations:
     def parse(self, texts: pd.Series) -> pd.Series:
         parts = extracted(replaced(plain(texts).str.lower(), r"([ap])\.m\.", r"\1m"), _CLOCK)
         days, hours, minutes, seconds = (
-            ("0" + parts[unit]).to_numpy(object, na_value="nan").astype(float)
+            replaced(parts[unit], "^$", "0").to_numpy(object, na_value="nan").astype(float)
             for unit in ("days", "hours", "minutes", "seconds")
         )
         hours = np.where(matches(parts.half, ".m"), hours % 12, hours) + 12 * matches(
