@@ -16,7 +16,7 @@ from gpm.enumeration.nested import enumerate_nested
 from gpm.enumeration.passes import Dispatcher
 from gpm.enumeration.pruning import prune
 from gpm.enumeration.shards import Limits, load_kernel
-from gpm.enumeration.tally import Enumeration, Tally
+from gpm.enumeration.tally import LISTED_CELLS, Enumeration, Tally
 from gpm.priors.summary import log_model_count
 from gpm.problem import Problem
 
@@ -27,6 +27,11 @@ MOST_TOP = 1_000_000
 QUICK_SCORED_SECONDS = 0.5
 FEW_MODELS = 1100
 """Where each model takes a fit, the sampler needs about that time, and fits about so many."""
+_SMALL_SPACE = 1_100_000
+_LEADING_OF_SMALL_SPACE = 2**15
+_LEADING_OF_LARGE_SPACE = 2**11
+"""Coefficients are summed over so many best models, at about 8 µs each. In a large space even a
+long list would leave much out, so there the panel does the work."""
 
 
 def is_quick(problem: Problem) -> bool:
@@ -56,8 +61,9 @@ def enumerate_models(
         options = {"n_draws": n_draws, "top": top, "cores": cores, "client": client, "rng": rng}
         subtrees = _plan_scored(problem, tolerance, seconds)
         return scored.score_plan(problem, subtrees, progressbar=progressbar, **options)
+    leading = _count_leading(problem)
     if problem.space.nested:
-        return enumerate_nested(problem, n_draws, top, rng)
+        return enumerate_nested(problem, n_draws, max(top, leading), rng).split(top, leading)
     feasible = takes_under(problem, seconds)
     slow = f"that is more than can be scored within the limit of {MOST_HOURS} hours"
     if not feasible and len(problem.statistics.columns) >= problem.statistics.freedom:
@@ -72,7 +78,7 @@ def enumerate_models(
             reason = f"pruning, which has reached a bound of {bound:.2g}, gains too slowly"
             raise too_many(problem, reason, "raise the tolerance")
 
-    job = plan(problem, pruned=pruned, n_draws=n_draws, top=top, rng=rng)
+    job = plan(problem, pruned=pruned, n_draws=n_draws, top=max(top, leading), rng=rng)
     if client is None:
         load_kernel(job)
     with workers(cores, client) as pool:
@@ -82,7 +88,14 @@ def enumerate_models(
         else:
             with progress("Enumerating", 1.0, progressbar) as advance:
                 done = dispatcher.run(Tally.empty(len(job.order), job.max_size), Limits(), advance)
-    return done.tally.finished(job.order, done.log_skipped)
+    return done.tally.finished(job.order, done.log_skipped).split(top, leading)
+
+
+def _count_leading(problem: Problem) -> int:
+    log_count, most = log_model_count(problem.space), _LEADING_OF_LARGE_SPACE
+    if log_count < math.log(_SMALL_SPACE):
+        most = min(_LEADING_OF_SMALL_SPACE, 2 ** min(problem.space.n_terms, 32))
+    return min(most, LISTED_CELLS // problem.space.n_terms)
 
 
 def _plan_scored(problem: Problem, tolerance: float, seconds: float) -> scored.Plan:

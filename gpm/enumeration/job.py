@@ -45,6 +45,8 @@ class Job:
     """Whether the walk does without shortcuts."""
     n_draws: int
     top: int
+    seeds: np.ndarray
+    """Of the draws, and of the panel, whose seed is always the same."""
 
     @property
     def max_size(self) -> int:
@@ -93,12 +95,13 @@ def plan(
         # An error in z is multiplied by freedom / 2 in a score. Less than 64 would bar all blocks.
         amplification=max(2 * _SCORE_ERROR / (statistics.freedom * 2.0**-53), 64.0),
         tolerance=2e-9 + 4e-14 * statistics.n,  # The second part is the table's own rounding.
-        keys=rng.integers(2**64, size=space.n_terms + 1, dtype=np.uint64),
+        keys=np.random.default_rng(0).integers(2**64, size=space.n_terms + 1, dtype=np.uint64),
     )
     fewest_columns = np.append(0, np.cumsum(np.sort(widths)))
     bounds = (_log_subset_odds(tree.log_odds, space.max_size), fewest_columns) if pruned else None
     table = _filled_table(problem.bayes_factors, possible, lowest_z)
-    return Job(tree, table, order, bounds, small, n_draws, top)
+    seeds = np.array([rng.integers(2**64, dtype=np.uint64), 0], dtype=np.uint64)
+    return Job(tree, table, order, bounds, small, n_draws, top, seeds)
 
 
 def triangulate(statistics: Statistics, columns: Ints) -> tuple[Floats, Floats]:

@@ -6,7 +6,7 @@ from gpm.basics.arrays import Floats, Indicators, Ints
 from gpm.basics.floors import PERFECT
 from gpm.data.singular import count_regular
 from gpm.enumeration.job import triangulate
-from gpm.enumeration.tally import Enumeration, nothing_allowed, perfect_fit
+from gpm.enumeration.tally import Enumeration, nothing_allowed, panel_size, perfect_fit
 from gpm.problem import Figures, Problem
 
 
@@ -44,6 +44,7 @@ def enumerate_nested(
     probability = masses / masses.sum()
     best = sizes[np.argsort(-scores, kind="stable")[:top]]
     drawn = rng.choice(len(probability), n_draws, p=probability)
+    panel = np.random.default_rng(0).choice(len(masses), panel_size(space.n_terms), p=probability)
     figures = Figures(
         inclusion=np.minimum(np.cumsum(probability[:0:-1])[::-1], 1),
         exclusion=np.minimum(np.cumsum(probability[:-1]), 1),
@@ -53,4 +54,5 @@ def enumerate_nested(
         top_probability=probability[best],
     )
     log_total = float(scores.max() + np.log(masses.sum()))
-    return Enumeration(figures, _models(problem, drawn), log_total, 0.0, len(sizes))
+    draws, panel = _models(problem, drawn), _models(problem, panel)
+    return Enumeration(figures, draws, log_total, 0.0, len(sizes), panel)

@@ -12,7 +12,7 @@ from gpm.basics.parallel import Workers
 from gpm.data.terms import Terms
 from gpm.enumeration.job import Job
 from gpm.enumeration.shards import Limits, Shard, ShardResult, run_shard
-from gpm.enumeration.tally import Tally, perfect_fit
+from gpm.enumeration.tally import Tally, panel_size, perfect_fit
 
 _MOST_SHARDS = 512
 """No shard is split while this many are unfinished."""
@@ -69,5 +69,6 @@ class Dispatcher:
 
     def _submit(self, shard: Shard, limits: Limits, tally: Tally) -> Future[ShardResult]:
         top_bar, draw_bar = tally.top.bar(self.job.top), tally.draws.bar(self.job.n_draws)
-        limits = replace(limits, top_bar=top_bar, draw_bar=draw_bar)
+        panel_bar = tally.panel.bar(panel_size(len(self.job.order)))
+        limits = replace(limits, top_bar=top_bar, draw_bar=draw_bar, panel_bar=panel_bar)
         return self.workers.executor.submit(run_shard, self.shared_job, shard, limits)

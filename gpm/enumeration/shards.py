@@ -10,7 +10,7 @@ from gpm.enumeration.job import Job
 from gpm.enumeration.kernels.records import ENTRY, TOTALS, Pruning, Shortlist, Sums
 from gpm.enumeration.kernels.walk import walk
 from gpm.enumeration.memory import memory_for
-from gpm.enumeration.tally import Ranking, Tally
+from gpm.enumeration.tally import Ranking, Tally, panel_size
 
 _UNUSED = np.iinfo(np.int64).max
 """The serial number of a placeholder in a shortlist."""
@@ -53,12 +53,13 @@ class Shard:
 
 @dataclass(frozen=True)
 class Limits:
-    """What is known when a shard starts. The two bars save work, and never change the outcome."""
+    """What is known when a shard starts. The bars save work, and never change the outcome."""
 
     floor: float = -np.inf
     ceiling: float = np.inf
     top_bar: float = np.inf
     draw_bar: float = np.inf
+    panel_bar: float = np.inf
 
 
 @dataclass(frozen=True, eq=False)
@@ -79,10 +80,10 @@ def run_shard(job: Job, shard: Shard, limits: Limits) -> ShardResult:
     where = np.array(shard.start), shard.base, shard.stop, shard.budget
     depth = walk(job.tree, job.table, path, row, sums, shortcuts, pruning, *where)
     masses = sums.inclusion[:p], sums.exclusion[:p], sums.sizes[: job.max_size + 1]
-    totals, rankings = sums.totals, (_ranking(sums.top), _ranking(sums.draws))
+    totals, (top, draws, panel) = sums.totals, map(_ranking, (sums.top, *sums.draws))
     perfect = np.append(path.open[: totals["perfect_depth"]], totals["perfect_term"])
     return ShardResult(
-        Tally(totals["shift"], *masses, *rankings, round(totals["models"])),
+        Tally(totals["shift"], *masses, top, draws, round(totals["models"]), panel),
         totals["work"],
         totals["log_skipped"],
         totals["highest_skipped"],
@@ -102,7 +103,9 @@ def _no_sums(job: Job, limits: Limits) -> Sums:
     inclusion, exclusion = np.zeros((2, p + LANES))
     top = _shortlist(job.top, job.max_size, limits.top_bar)
     draws = _shortlist(job.n_draws, job.max_size, limits.draw_bar)
-    return Sums(inclusion, exclusion, np.zeros(job.max_size + p + 2), totals, top, draws)
+    panel = _shortlist(panel_size(p) if job.n_draws else 0, job.max_size, limits.panel_bar)
+    sizes = np.zeros(job.max_size + p + 2)
+    return Sums(inclusion, exclusion, sizes, totals, top, (draws, panel), job.seeds)
 
 
 def _shortlist(most: int, max_size: int, bar: float) -> Shortlist:

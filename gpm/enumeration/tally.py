@@ -1,6 +1,6 @@
 """What is known of a set of models, in a form that merges."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import NamedTuple
 
 import numpy as np
@@ -9,6 +9,14 @@ from gpm.basics.arrays import Floats, Indicators, Ints
 from gpm.basics.messages import listed
 from gpm.data.terms import Terms
 from gpm.problem import Figures
+
+_PANEL_DRAWS = 2000
+LISTED_CELLS = 20_000_000
+"""The most models × terms in a list that the user did not ask for."""
+
+
+def panel_size(n_terms: int) -> int:
+    return min(_PANEL_DRAWS, LISTED_CELLS // n_terms)
 
 
 @dataclass(frozen=True, eq=False)
@@ -23,6 +31,17 @@ class Enumeration:
     error_bound: float
     """The skipped models hold at most this much posterior probability."""
     models_scored: int
+    panel: Indicators
+    """More independent draws, which no seed changes. Empty where each model takes a fit."""
+    leading: tuple[Indicators, Floats] | None = None
+    """The best models and their probabilities, as many as are worth summing over."""
+
+    def split(self, top: int, leading: int) -> "Enumeration":
+        """With the one long list of best models cut to these two lengths."""
+        gamma, probability = self.figures.top_gamma, self.figures.top_probability
+        shown = {"top_gamma": gamma[:top].copy(), "top_probability": probability[:top]}
+        figures = replace(self.figures, **shown)
+        return replace(self, figures=figures, leading=(gamma[:leading], probability[:leading]))
 
 
 class Ranking(NamedTuple):
@@ -49,6 +68,9 @@ class Ranking(NamedTuple):
         return gamma
 
 
+_NO_PANEL = Ranking(np.empty(0), np.empty((0, 0), dtype=np.int32))
+
+
 @dataclass(frozen=True, eq=False)
 class Tally:
     """Masses are in units of exp(shift), and terms are in the order of the walk."""
@@ -60,12 +82,13 @@ class Tally:
     top: Ranking
     draws: Ranking
     models: int
+    panel: Ranking = _NO_PANEL
 
     @classmethod
     def empty(cls, n_terms: int, max_size: int) -> "Tally":
         nothing = Ranking(np.empty(0), np.empty((0, max_size), dtype=np.int32))
         zeros = np.zeros(n_terms)
-        return cls(-np.inf, zeros, zeros, np.zeros(max_size + 1), nothing, nothing, 0)
+        return cls(-np.inf, zeros, zeros, np.zeros(max_size + 1), nothing, nothing, 0, nothing)
 
     @property
     def log_total(self) -> float:
@@ -84,6 +107,7 @@ class Tally:
             self.top.merged(later.top, top),
             self.draws.merged(later.draws, n_draws),
             self.models + later.models,
+            self.panel.merged(later.panel, panel_size(len(self.inclusion))),
         )
 
     def finished(self, order: Ints, log_skipped: float) -> Enumeration:
@@ -99,7 +123,8 @@ class Tally:
             top_probability=np.minimum(np.exp(-self.top.keys - self.shift) / self.sizes.sum(), 1),
         )
         bound = float(np.exp(log_skipped - np.logaddexp(log_skipped, log_total)))
-        return Enumeration(figures, self.draws.indicators(order), log_total, bound, self.models)
+        draws, panel = self.draws.indicators(order), self.panel.indicators(order)
+        return Enumeration(figures, draws, log_total, bound, self.models, panel)
 
 
 def nothing_allowed() -> ValueError:

@@ -181,14 +181,16 @@ def add_block(path: Path, depth: int, peak: float, block: BlockScratch, sums: Su
             key = -block.scores[model]
             if key < bar(sums.top):
                 admit(sums.top, sums.totals, key, path.open, depth, ZERO, _terms_of(model, n_low))
-    seed, log_mass = scramble(path.seed[depth]), peak + math.log(mass)
-    arrival, time = ZERO, wait(seed, ZERO)
-    while math.log(time) - log_mass < bar(sums.draws):
-        key = math.log(time) - log_mass
-        model = _pick(block, n_open, peak, mass * uniform_at(seed, 2 * arrival + 1))
-        admit(sums.draws, sums.totals, key, path.open, depth, ZERO, _terms_of(model, n_low))
-        arrival += 1
-        time += wait(seed, arrival)
+    log_mass = peak + math.log(mass)
+    for stream in range(len(sums.draws)):
+        draws, seed = sums.draws[stream], scramble(path.seed[depth] + sums.seeds[stream])
+        arrival, time = ZERO, wait(seed, ZERO)
+        while math.log(time) - log_mass < bar(draws):
+            key = math.log(time) - log_mass
+            model = _pick(block, n_open, peak, mass * uniform_at(seed, 2 * arrival + 1))
+            admit(draws, sums.totals, key, path.open, depth, ZERO, _terms_of(model, n_low))
+            arrival += 1
+            time += wait(seed, arrival)
 
 
 @inlined

@@ -66,7 +66,7 @@ class Tree(NamedTuple):
     tolerance: float
     """The error allowed to a polynomial for the log Bayes factor."""
     keys: np.ndarray
-    """A random uint64 for each term, and one more. Their sums seed the draws."""
+    """A random uint64 for each term, and one more. Their sums tell the nodes apart."""
 
 
 class Pruning(NamedTuple):
@@ -140,5 +140,7 @@ class Sums(NamedTuple):
     totals: Record
     top: Shortlist
     """Keyed by the negative score."""
-    draws: Shortlist
-    """Keyed by the log time of arrival."""
+    draws: tuple[Shortlist, Shortlist]
+    """The result's draws and the panel, keyed by the log time of arrival."""
+    seeds: np.ndarray
+    """A uint64 for each of those two."""

@@ -168,17 +168,19 @@ def add_row(path: Path, depth: int, n_open: int, scratch: RowScratch, sums: Sums
             if -scores[term] < bar(sums.top):
                 added = ZERO + (term < n_open)
                 admit(sums.top, sums.totals, -scores[term], path.open, depth, term, added)
-    seed, log_mass = scramble(path.seed[depth]), peak + math.log(mass) if n_open else peak
-    arrival, time = ZERO, wait(seed, ZERO)
-    while math.log(time) - log_mass < bar(sums.draws):
-        key = math.log(time) - log_mass
-        if arrival == 0:
-            for term in range(n_open):
+    log_mass, cumulative = peak + math.log(mass) if n_open else peak, False
+    for stream in range(len(sums.draws)):
+        draws, seed = sums.draws[stream], scramble(path.seed[depth] + sums.seeds[stream])
+        arrival, time = ZERO, wait(seed, ZERO)
+        while math.log(time) - log_mass < bar(draws):
+            key = math.log(time) - log_mass
+            for term in range(0 if cumulative else n_open):
                 masses[term + 1] += masses[term]
-        term = _search(masses, n_open, masses[n_open] * uniform_at(seed, 2 * arrival + 1))
-        admit(sums.draws, sums.totals, key, path.open, depth, term, ZERO + (term < n_open))
-        arrival += 1
-        time += wait(seed, arrival)
+            cumulative = True
+            term = _search(masses, n_open, masses[n_open] * uniform_at(seed, 2 * arrival + 1))
+            admit(draws, sums.totals, key, path.open, depth, term, ZERO + (term < n_open))
+            arrival += 1
+            time += wait(seed, arrival)
 
 
 @hot
