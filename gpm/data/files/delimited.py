@@ -6,7 +6,6 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 from itertools import islice
 
-import clevercsv
 import pandas as pd
 
 from gpm.basics.messages import listed
@@ -107,6 +106,8 @@ def _head(content: bytes, skip: int) -> str:
 
 
 def _separator(head: str, skip: int, separators: str) -> str:
+    import clevercsv
+
     sample = "".join(islice(io.StringIO(head), skip, skip + _SNIFFED_LINES))
     if len(sample) > _SNIFFED_CHARACTERS:
         sample = sample[:_SNIFFED_CHARACTERS].rsplit("\n", 1)[0]

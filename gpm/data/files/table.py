@@ -28,7 +28,7 @@ MOST_BYTES = 2_000_000_000
 _PARQUET = (".parquet", ".pq")
 _DETECTION: dict[str, Any] = {
     "include_encodings": ("utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "cp1252"),
-    "max_bytes": MOST_BYTES,
+    "max_bytes": 32_000_000,
 }
 """Among all code pages, a table that is mostly digits has too few letters to choose from."""
 
