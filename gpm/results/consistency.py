@@ -27,7 +27,7 @@ def _comparisons(idata: xr.DataTree) -> Iterator[tuple[str, object]]:
     top, probability = figures["top_gamma"].values, figures["top_probability"].values
     yield "top_gamma", len(set(map(bytes, top))) == len(top) or not _has_all_terms(design)
     yield "top_probability", not np.any((probability[:-1] == 0) & (probability[1:] > _TOLERANCE))
-    drawn = {}
+    drawn: dict[str, np.ndarray] = {}
     for node in idata.subtree:
         for dim in set(_LABELLED).intersection(node.indexes):
             yield dim, node.indexes[dim].is_unique

@@ -146,6 +146,20 @@ def test_a_part_of_a_result_is_not_taken_for_damage(part, tmp_path):
     xr.testing.assert_identical(gpm.load(tmp_path / "part.nc"), idata)
 
 
+@pytest.mark.parametrize(
+    ("formula", "options"),
+    [
+        ("y ~ c + d", {"prior": gpm.LocalEmpiricalBayes(), "always": ["d"]}),
+        ("y ~ a * f", {"prior": gpm.BIC(), "max_size": 2}),
+        ("y ~ .", {"model_prior": gpm.Nested()}),
+    ],
+)
+def test_an_unusual_result_is_not_taken_for_damage(formula, options, tmp_path):
+    idata = run(gpm.Model(formula, frame(), **options), "enumerate", draws=50, tolerance=0.1)
+    idata.to_netcdf(tmp_path / "plain.nc")
+    xr.testing.assert_identical(gpm.load(tmp_path / "plain.nc"), idata)
+
+
 @pytest.mark.skipif(os.name != "posix", reason="needs a limit on the size of files")
 def test_saving_past_a_limit_on_file_size_gives_one_line_and_leaves_nothing(tmp_path):
     program = """

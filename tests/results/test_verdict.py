@@ -111,7 +111,7 @@ def test_a_noisy_group_is_found_and_weights_cure_it():
 )
 def test_another_kind_of_response_is_told_its_cure(kind, advice, response):
     data, rng = clean(600)
-    model = gpm.Model.from_arrays(data.drop(columns="y"), response(data.a, rng))
+    model = gpm.Model.from_arrays(data.drop(columns="y"), response(data.a, rng), family="gaussian")
     assert advice in objections(run(model, "enumerate", draws=100))[kind]
 
 

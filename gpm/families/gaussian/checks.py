@@ -107,7 +107,7 @@ def _without(
         for term in moved[:_MOST_NAMED_TERMS]
     ]
     if len(moved) > _MOST_NAMED_TERMS:
-        changes.append(f"{len(moved) - _MOST_NAMED_TERMS:,} more terms change")
+        changes.append(f"{len(moved):,} terms change in all")
     sd, clean_sd = noise_sd(design.statistics, after.best), noise_sd(statistics, after.best)
     if clean_sd < _LOWER_SD * sd:
         changes.append(f"the noise's sd falls from {sd:.3g} to {clean_sd:.3g}")

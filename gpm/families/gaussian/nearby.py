@@ -16,6 +16,8 @@ from gpm.problem import Problem
 _RUNNERS_UP = 6
 """The search ends once so many models in a row have had no neighbour that beats the best."""
 _MOST_STEPS = 100
+_MOST_SWAPPED = 10
+_TIE = 1e-6
 _TRIED_ADDITIONS = 30
 _INDEPENDENT = 1e-9
 """The share of a column that a model must leave for it to be added, in a rough sum of squares."""
@@ -38,13 +40,22 @@ def search(problem: Problem, statistics: Statistics, start: Indicators) -> Nearb
     waiting, best, stalled = {start.astype(np.int8).tobytes(): 0.0}, -np.inf, 0
     for _ in range(_MOST_STEPS):
         key = max(waiting, key=waiting.__getitem__)
-        models, values = _neighbours(problem, statistics, np.frombuffer(key, np.int8))
+        gamma = np.frombuffer(key, np.int8)
+        models, values = _neighbours(problem, statistics, gamma)
+        if stalled == 0 and values.max(initial=-np.inf) <= best + _TIE:
+            # At a peak. One term may stand in for another, which only a swap shows.
+            smaller = models[models.sum(axis=1) < gamma.sum()][:_MOST_SWAPPED]
+            found = [
+                (models, values),
+                *(_neighbours(problem, statistics, each) for each in smaller),
+            ]
+            models, values = (np.concatenate(part) for part in zip(*found, strict=True))
         for model, value in zip(map(bytes, models), values.tolist(), strict=True):
             if model not in scores:
                 scores[model] = waiting[model] = value
         del waiting[key]
         top = values.max(initial=-np.inf)
-        best, stalled = (top, 0) if top > best + 1e-6 else (best, stalled + 1)
+        best, stalled = (top, 0) if top > best + _TIE else (best, stalled + 1)
         if stalled == _RUNNERS_UP or not waiting:
             break
     if not scores:

@@ -50,7 +50,7 @@ def impossible_values(design: Design, rows: Rows, fit: Residuals) -> list[Object
 
 
 def can_judge(fit: Residuals) -> bool:
-    return np.count_nonzero(fit.leverage < _MOST_LEVERAGE) >= _FEWEST_ROWS
+    return int(np.count_nonzero(fit.leverage < _MOST_LEVERAGE)) >= _FEWEST_ROWS
 
 
 def _studentised(fit: Residuals, random_rows: int) -> tuple[Ints, Floats]:

@@ -73,7 +73,8 @@ def far_rows(design: Design, rows: Rows, fit: Residuals, in_model: Flags) -> dic
 
     Such a row can make a term or hide one, and leave no large residual.
     """
-    at, found = fit.at, {}
+    at = fit.at
+    found: dict[int, int] = {}
     for column in _dominated_columns(design, rows, at, in_model):
         x = rows.X[:, column]
         gaps = np.abs(x - np.median(x[at]))
