@@ -1,0 +1,60 @@
+"""What scorers share: a memory of the models that they have scored."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from gpm.basics.arrays import Floats, Indicators, Ints
+from gpm.compiled.jit import inlined
+from gpm.compiled.simd import float_bits
+
+_SLOTS = 2**18
+
+
+class Memo(NamedTuple):
+    """Scores by a hash of the model. Threads share it without a lock.
+
+    A tag is the hash xor the score's bits, so a pair that two threads wrote at once is a miss.
+    """
+
+    keys: np.ndarray
+    """A random uint64 for each term. A model's hash is the sum of its terms'."""
+    tags: np.ndarray
+    scores: Floats
+
+
+def new_memo(n_terms: int) -> Memo:
+    keys = np.random.default_rng(0).integers(2**64, size=n_terms, dtype=np.uint64)
+    return Memo(keys, np.zeros(_SLOTS, np.uint64), np.zeros(_SLOTS))
+
+
+@inlined
+def key_of(memo: Memo, terms: Ints, count: int) -> np.uint64:
+    key = np.uint64(0)
+    for term in terms[:count]:
+        key += memo.keys[term]
+    return key
+
+
+@inlined
+def recall(memo: Memo, key: np.uint64) -> float:
+    """NaN for a model that is not there."""
+    slot = key & np.uint64(_SLOTS - 1)
+    score = memo.scores[slot]
+    return score if memo.tags[slot] == key ^ np.uint64(float_bits(score)) else np.nan
+
+
+@inlined
+def remember(memo: Memo, key: np.uint64, score: float) -> None:
+    slot = key & np.uint64(_SLOTS - 1)
+    memo.scores[slot], memo.tags[slot] = score, key ^ np.uint64(float_bits(score))
+
+
+@inlined
+def list_terms(gamma: Indicators, terms: Ints) -> int:
+    """Write a model's terms as a scorer takes them, and count them. `terms` needs a spare place."""
+    count = 0
+    for term in range(len(gamma)):
+        terms[count] = term
+        count += gamma[term] != 0
+    return count

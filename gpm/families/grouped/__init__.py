@@ -1,0 +1,1 @@
+"""Normal errors in groups: a random intercept, or a forced factor that has no columns."""

@@ -1,0 +1,94 @@
+"""The normal family for rows in groups."""
+
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from gpm.basics.objections import Objection
+from gpm.data.assembly import moments_of
+from gpm.data.design import Design
+from gpm.data.statistics import project
+from gpm.families.base import Family
+from gpm.families.gaussian.family import Gaussian
+from gpm.families.grouped.effects import SPREAD, GroupEffects
+from gpm.priors.g import GPrior
+from gpm.priors.ratio import MEDIAN_RATIO
+from gpm.priors.space import ModelSpace
+from gpm.problem import Draws, Figures, Problem
+
+
+@dataclass(frozen=True)
+class InGroups(Gaussian):
+    """y ~ N(η + the group's effect, σ²/weight). The effects' priors are flat: they are absorbed."""
+
+    def objections(
+        self, design: Design, problem: Problem, draws: Draws, figures: Figures
+    ) -> list[Objection] | None:
+        """Those to the rows less one draw of the effects, which leaves independent errors."""
+        rows, scores = design.rows, draws.log_weight + draws.log_bayes_factor
+        assert rows is not None and design.grouping is not None and draws.intercept is not None
+        chain, draw = np.unravel_index(scores.argmax(), scores.shape)
+        at = int(chain), slice(draw, draw + 1)
+        shapes = {name: values[at] for name, values in draws.shapes.items()}
+        effects = GroupEffects.of(design, slice(None), draws.beta[at], draws.intercept[at], shapes)
+        assert effects is not None
+        drawn = effects.draw(np.random.default_rng(0))[rows.groups, 0]
+        rows = replace(rows, offset=drawn if rows.offset is None else rows.offset + drawn)
+        statistics = project(moments_of(rows), design.terms, overwrite=True)
+        plain = replace(design, rows=rows, statistics=statistics)
+        found = super().objections(
+            plain, super().problem(plain, problem.prior, problem.space), draws, figures
+        )
+        return found and [_with_caveat(each, design.grouping.name) for each in found]
+
+
+@dataclass(frozen=True)
+class RandomIntercept(InGroups):
+    """The groups' effects are N(0, λσ²)."""
+
+    shape_names = ("sigma", SPREAD)
+
+    def describe(self, design: Design) -> str:
+        assert design.grouping is not None
+        name, count = design.grouping.name, len(design.grouping.levels)
+        prior = f"λ/(λ + {MEDIAN_RATIO:g}) uniform"
+        return f"{self.name}, with (1|{name}) for {count:,} groups and {prior}"
+
+    def checked(self, design: Design) -> Design:
+        assert design.grouping is not None
+        name, count, terms = design.grouping.name, len(design.grouping.levels), design.terms
+        if count == 1:
+            raise ValueError(f"(1|{name}) needs two groups or more, and {name!r} has one value")
+        if count == design.statistics.n:
+            raise ValueError(
+                f"(1|{name}) cannot be told from the noise, as each group has one row. Leave it out"
+            )
+        if {name, f"C({name})"} & set(np.array(terms.names)[terms.forced]) and (
+            terms.widths[terms.forced].max() >= count - 1
+        ):
+            raise ValueError(f"{name!r} is a forced factor, which leaves nothing to (1|{name})")
+        return design
+
+    def problem(self, design: Design, prior: GPrior, space: ModelSpace) -> Problem:
+        from gpm.families.grouped.problem import set_up
+
+        return set_up(design, prior, space)
+
+
+def in_groups(design: Design, family: Family) -> Family:
+    """What the family of the response becomes under the design's groups."""
+    assert design.grouping is not None
+    if not isinstance(family, Gaussian):
+        name = design.grouping.name
+        raise ValueError(
+            f"the random intercept (1|{name}) needs normal errors, and the family is "
+            f"{family.name!r}. Make C({name}) a term instead, and list it in always"
+        )
+    return InGroups() if design.grouping.absorbed else RandomIntercept()
+
+
+def _with_caveat(objection: Objection, name: str) -> Objection:
+    if "family=" not in objection.text:
+        return objection
+    caveat = f"Another family needs {name!r} as a forced factor of at most 1,000 levels."
+    return replace(objection, text=f"{objection.text} {caveat}")

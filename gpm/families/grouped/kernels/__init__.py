@@ -1,0 +1,1 @@
+"""The compiled integral over the variance ratio of a random intercept."""
