@@ -58,6 +58,10 @@ class Problem(ABC):
 
         return bind(self.scorer()) if self.has_scorer else None
 
+    def supplied(self, bound: "Bound") -> "Bound | None":
+        """After a run: a scorer with what this one lacked, if the run must be repeated."""
+        return None
+
     def log_bayes_factors(self, models: Indicators) -> Floats:
         """The scorer's answers for (model, term), which are −inf for a singular model."""
         from gpm.compiled.seam import bind, score_models

@@ -69,6 +69,8 @@ class Specification:
         forced = [
             name for name, on in zip(design.terms.names, design.terms.forced, strict=True) if on
         ]
+        if design.grouping and design.grouping.absorbed:
+            forced.append(f"{design.grouping.name} ({len(design.grouping.levels):,} levels)")
         rows = f"{design.statistics.n:,}"
         if design.dropped_rows:
             rows += f" ({design.dropped_rows:,} dropped for missing values)"

@@ -42,6 +42,11 @@ def LogMarginal(name: str, model: Specification, gamma: Any, offset: Any = None)
     """
     if offset is None:
         op, response = MarginalOp(model.problem, sloped=False), model.problem.statistics.response
+    elif grouping := model.design.grouping:
+        raise ValueError(
+            f"LogMarginal takes no offset beside the groups of {grouping.name!r}, which are "
+            "integrated out. Write a known offset in the formula, as offset(…)"
+        )
     elif model.problem.has_scorer:
         raise ValueError(
             f"LogMarginal takes an offset under plain normal errors only, and this model has the "

@@ -6,8 +6,10 @@ import numpy as np
 import pymc as pm
 import pytensor.tensor as pt
 
-from gpm.data.design import Design
+from gpm.data.design import Design, Rows
+from gpm.data.groups import GroupMeans
 from gpm.families.base import Family
+from gpm.families.grouped.effects import SPREAD, GroupEffects
 from gpm.families.laplace.kernels.records import GROSS_SCALE
 from gpm.families.student.family import StudentT
 from gpm.results.layout import CENTRED
@@ -15,7 +17,7 @@ from gpm.results.predictive import kept_rows
 
 
 def companion(family: Family, design: Design) -> pm.Model:
-    """The response "y" given the data "X", and "weights", "offset" and "trials" if there are any.
+    """The response "y" given the data "X", and "weights", "offset", "trials" and "group" if any.
 
     The parameters are flat placeholders that a result's draws fill in, so this model is not for
     pm.sample. "y" takes its length from "X".
@@ -33,10 +35,21 @@ def companion(family: Family, design: Design) -> pm.Model:
         elif rows.weights is not None and not family.weights_count_rows:
             sizes = pm.Data("weights", rows.weights, dims="row")
         shapes = {name: pm.HalfFlat(name) for name in family.shape_names}
+        if rows.groups is not None:
+            eta += _group_effects(rows, shapes)[pm.Data("group", rows.groups, dims="row")]
         distribution, parameters = _distribution(family, eta, shapes, sizes)
         observed = rows.y.astype(int) if family.discrete else rows.y
         distribution("y", **parameters, observed=observed, shape=X.shape[0], dims="row")
     return model
+
+
+def _group_effects(rows: Rows, shapes: dict[str, Any]) -> Any:
+    """Drawn given the other parameters. A random intercept's last one is that of group −1."""
+    model, means = pm.modelcontext(None), GroupMeans.of(rows)
+    effects = GroupEffects(means, slice(None), model["beta"][None], model["intercept"], shapes)
+    groups = np.arange(len(means.sizes))
+    mean, sd = effects.moments(np.append(groups, -1) if SPREAD in shapes else groups)
+    return pm.Normal("group_effect", mean[:, 0], sd[:, 0])
 
 
 def _distribution(

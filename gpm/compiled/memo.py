@@ -1,10 +1,10 @@
-"""What scorers share: a memory of the models that they have scored."""
+"""A scorer's memory of the models that it has scored."""
 
 from typing import NamedTuple
 
 import numpy as np
 
-from gpm.basics.arrays import Floats, Indicators, Ints
+from gpm.basics.arrays import Floats, Ints
 from gpm.compiled.jit import inlined
 from gpm.compiled.simd import float_bits
 
@@ -48,13 +48,3 @@ def recall(memo: Memo, key: np.uint64) -> float:
 def remember(memo: Memo, key: np.uint64, score: float) -> None:
     slot = key & np.uint64(_SLOTS - 1)
     memo.scores[slot], memo.tags[slot] = score, key ^ np.uint64(float_bits(score))
-
-
-@inlined
-def list_terms(gamma: Indicators, terms: Ints) -> int:
-    """Write a model's terms as a scorer takes them, and count them. `terms` needs a spare place."""
-    count = 0
-    for term in range(len(gamma)):
-        terms[count] = term
-        count += gamma[term] != 0
-    return count

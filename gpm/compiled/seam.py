@@ -32,9 +32,13 @@ class Bound(NamedTuple):
     address: int
     memory: Ints
 
+    @property
+    def scorer(self) -> Scorer:
+        return _SCORERS[id(self.memory)]
+
     def __reduce__(self) -> tuple[Any, ...]:
         """An address means nothing in another process."""
-        return bind, (_SCORERS[id(self.memory)],)
+        return bind, (self.scorer,)
 
 
 def implements[F: Callable[..., float]](state: type) -> Callable[[F], F]:

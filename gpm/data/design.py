@@ -60,6 +60,8 @@ class Grouping:
 
     name: str
     levels: tuple[str, ...]
+    absorbed: bool = False
+    """Whether it is a forced factor instead, which has been taken out of `Design.statistics`."""
 
 
 @dataclass(frozen=True, eq=False)

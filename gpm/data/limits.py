@@ -7,10 +7,12 @@ MOST_STREAMED_COLUMNS = 2_000
 """Streamed data has no limit on rows or cells."""
 MOST_LEVELS = 1_000
 """For the levels of a factor, and the columns of a spline or a polynomial."""
+MOST_LEVELS_AS_COLUMNS = 100
+"""Under normal errors, a forced factor of more levels is absorbed."""
 MOST_DISTINCT_TEXTS = 20_000
 """So many of a column's texts are compared for spelling, or looked at in a stream."""
 MOST_GROUPS = 1_000_000
-"""For the levels of a random intercept, which takes no columns."""
+"""For the levels of a random intercept or an absorbed factor, which take no columns."""
 MOST_ORDER = 8
 """For the variables in one interaction."""
 

@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
@@ -38,7 +38,9 @@ class Statistics:
     """(k0, c): each candidate column regressed on the forced ones, in the data's units."""
     response_on_forced: Floats
     log_weights: float
-    """Σ log w."""
+    """Σ log w, less the log determinant of any groups' effects that have been integrated out."""
+    absorbed: int = 0
+    """Forced columns that have been projected out, and have no coefficients here."""
     dependent: Sequence[Ints] = ()
     """The sets of candidate terms whose columns `check_rank` found to be dependent."""
 
@@ -49,7 +51,7 @@ class Statistics:
 
     @property
     def k0(self) -> int:
-        return len(self.forced_factor)
+        return len(self.forced_factor) + self.absorbed
 
     @property
     def freedom(self) -> int:
@@ -84,6 +86,7 @@ class Moments:
     means: Floats
     root: Floats
     """Any matrix A, with a row for each column and the response, whose AA' is those products."""
+    absorbed: int = 0
 
     @classmethod
     def of_rows(cls, X: Floats, y: Floats, weights: Floats | None = None) -> "Moments":
@@ -104,7 +107,7 @@ class Moments:
         if self.root.shape[1] <= len(self.root):
             return self
         root = np.ascontiguousarray(np.linalg.qr(self.root.T, mode="r").T)
-        return Moments(self.n, self.total_weight, self.log_weights, self.means, root)
+        return replace(self, root=root)
 
     def regression(self, targets: Ints, sources: Ints) -> Floats:
         """For each target column, its intercept and then its slopes on the source columns."""
@@ -155,6 +158,7 @@ def project(moments: Moments, terms: Terms, *, overwrite: bool = False) -> Stati
         columns_on_forced=on_forced[:, :-1],
         response_on_forced=on_forced[:, -1],
         log_weights=moments.log_weights,
+        absorbed=moments.absorbed,
     )
 
 

@@ -12,6 +12,7 @@ from gpm.families.counts import NegativeBinomial, Poisson
 from gpm.families.cox.family import Cox
 from gpm.families.gamma import Gamma
 from gpm.families.gaussian.family import Gaussian
+from gpm.families.grouped.family import in_groups
 from gpm.families.student.family import StudentT
 
 FAMILIES: dict[str, Callable[[], Family]] = {
@@ -33,9 +34,12 @@ def has_normal_errors(family: Family | None) -> bool | None:
 
 def family_for(design: Design, family: Family | None) -> Family:
     """The stated family if it suits the form of the response, or else that form's own."""
+    family = _of_response(design, family)
+    return family if design.grouping is None else in_groups(design, family)
+
+
+def _of_response(design: Design, family: Family | None) -> Family:
     rows = design.rows
-    if design.grouping is not None:
-        raise ValueError(f"the random intercept (1|{design.grouping.name}) is not supported")
     if rows is not None and rows.event is not None:
         return _the_only_one(Cox(), family, "Surv(time, event)")
     if isinstance(family, Cox):

@@ -53,7 +53,7 @@ def draw_g(prior: MixturePrior, z: Floats, sizes: Sizes, rng: np.random.Generato
         for chunk in np.array_split(members, 1 + len(members) // 256):
             distinct, rows = np.unique(z[chunk], return_inverse=True)
             logs = _log_integrand(prior, nodes, distinct, sizes)
-            g[chunk] = _to_support(prior, _draw_log_linear(nodes, logs, rows, rng), sizes)[0]
+            g[chunk] = _to_support(prior, draw_log_linear(nodes, logs, rows, rng), sizes)[0]
     return g
 
 
@@ -65,7 +65,7 @@ def draw_prior_g(prior: GPrior, sizes: Sizes, count: int, rng: np.random.Generat
     held = np.flatnonzero(logs > logs.max() - _NEGLIGIBLE)
     low, high = _SURVEY[np.clip([held[0] - 1, held[-1] + 1], 0, len(_SURVEY) - 1)]
     u = np.linspace(low, high, 1025)
-    drawn = _draw_log_linear(u, _log_prior(prior, u, sizes)[None], np.zeros(count, int), rng)
+    drawn = draw_log_linear(u, _log_prior(prior, u, sizes)[None], np.zeros(count, int), rng)
     return _to_support(prior, drawn, sizes)[0]
 
 
@@ -86,9 +86,10 @@ def nodes(prior: MixturePrior, sizes: Sizes, fineness: int) -> tuple[Floats, Flo
     return _to_support(prior, u, sizes)[0], _log_prior(prior, u, sizes) + np.log(step)
 
 
-def _draw_log_linear(
+def draw_log_linear(
     nodes: Floats, logs: Floats, rows: np.ndarray, rng: np.random.Generator
 ) -> Floats:
+    """A draw for each of `rows` of the log densities `logs`, given at evenly spaced nodes."""
     logs = np.maximum(logs - logs.max(axis=1, keepdims=True), -200)
     rises = np.diff(logs)
     rises[rises == 0] = 1e-300

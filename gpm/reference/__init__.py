@@ -15,7 +15,7 @@ import pandas as pd
 from gpm.basics.arrays import Flags, Floats, Indicators
 from gpm.basics.messages import listed
 from gpm.priors.models import Nested
-from gpm.reference import laplace, normal
+from gpm.reference import grouped, laplace, normal
 from gpm.reference.common import Conditional, Scored
 from gpm.reference.integral import log_sum
 from gpm.reference.normal import log_bayes_factor
@@ -87,6 +87,8 @@ def posterior(model: Any) -> Posterior:
 
 
 def _score(model: Any, chosen: Flags) -> Scored | None:
+    if model.design.grouping:
+        return grouped.score(model, chosen)
     return (normal if model.family.name == "gaussian" else laplace).score(model, chosen)
 
 
@@ -96,7 +98,7 @@ def _prior_weights(model: Any) -> Iterator[tuple[Flags, float]]:
     candidates = np.flatnonzero(~terms.forced)
     p, nested = len(candidates), isinstance(prior, Nested)
     by_size, odds = prior.log_size_weights(p), prior.log_odds(terms.candidates)
-    room = model.family.count_rows(model.design) - 1 - terms.widths[terms.forced].sum()
+    room = model.family.count_rows(model.design) - model.design.statistics.k0
     limit = min(model.max_size or p, (np.cumsum(np.sort(terms.widths[candidates])) < room).sum())
     sizes = [size for size in range(limit + 1) if by_size[size] > -np.inf]
     counts = itertools.accumulate(1 if nested else math.comb(p, size) for size in sizes)

@@ -1,6 +1,7 @@
 """The normal model, with a QR decomposition for each model."""
 
 import math
+from collections.abc import Callable
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -12,6 +13,9 @@ from gpm.basics.floors import SMALLEST_Z
 from gpm.priors.g import BIC, GeneralizedG, GPrior, PointPrior, ScaledInvChi2, Sizes
 from gpm.reference.common import Conditional, Scored, is_singular, rows_of
 from gpm.reference.integral import log_sum, quadrature
+
+type Whitening = Callable[[Floats], Floats]
+"""Makes correlated rows independent. It gets them scaled by the roots of their weights."""
 
 
 class _Fit(NamedTuple):
@@ -55,9 +59,9 @@ def log_bayes_factor(
     return log_sum(quadrature(prior, sizes, lambda g: _log_likelihood(g, z, sizes))[1])
 
 
-def score(model: Any, chosen: Flags) -> Scored | None:
-    """None for a model that has probability zero."""
-    fit = _fit(model, chosen)
+def score(model: Any, chosen: Flags, whiten: Whitening | None = None) -> Scored | None:
+    """None for a model that has probability zero. The Jacobian of `whiten` is left out."""
+    fit = _fit(model, chosen, whiten)
     return None if fit is None else Scored(_log_marginal(model, fit), _conditional(model, fit))
 
 
@@ -65,7 +69,7 @@ def _response(rows: Any) -> Floats:
     return rows.y if rows.offset is None else rows.y - rows.offset
 
 
-def _fit(model: Any, chosen: Flags) -> _Fit | None:
+def _fit(model: Any, chosen: Flags, whiten: Whitening | None) -> _Fit | None:
     """Weighted least squares, or None for a model that has probability zero."""
     terms, rows = model.design.terms, rows_of(model)
     forced = np.flatnonzero(terms.forced_columns)
@@ -77,7 +81,7 @@ def _fit(model: Any, chosen: Flags) -> _Fit | None:
     matrix = np.column_stack([np.ones(n), matrix - matrix[0]])
     if rows.weights is not None:
         matrix *= np.sqrt(rows.weights)[:, None]
-    triangle = np.linalg.qr(matrix, mode="r")
+    triangle = np.linalg.qr(whiten(matrix) if whiten else matrix, mode="r")
     if is_singular(triangle[:, k0:-1], k0):
         return None
     null_rss = (triangle[k0:, -1] ** 2).sum()

@@ -22,6 +22,7 @@ _DRAWN_GIVEN_THE_MODEL = {
     "beta",
     "intercept",
     "sigma",
+    "group_sigma",
     "alpha",
     "nu",
     "g",

@@ -37,7 +37,7 @@ def predict(
     table = np.full((len(new.X), 4), np.nan)
     for block in regressions.blocks(new.X):
         if len(rows := block.start + np.flatnonzero(known[block])):
-            eta = regressions.predictors(new.X[rows], new.offset[rows])
+            eta = regressions.predictors(new.X[rows], new.offset[rows], new.groups[rows])
             if interval == "mean" or sizes is None:
                 table[rows] = describe(family.mean(eta), tail)
             else:

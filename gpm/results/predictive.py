@@ -26,10 +26,14 @@ def add_predictive(
     refuse_oversized(steps.size, len(rows.y))
     regressions, sizes = Regressions.of_result(family, idata), family.sizes(rows)[:, None]
     replicates, log_likelihood = np.empty((2, steps.size, len(rows.y)))
+    effects = regressions.in_groups(rows).effects
+    by_group = effects.draw(rng) if effects else None
     for block in regressions.blocks(rows.X):
         eta = regressions.predictors(
             rows.X[block], None if rows.offset is None else rows.offset[block]
         )
+        if by_group is not None and rows.groups is not None:
+            eta += by_group[rows.groups[block]]
         if (offsets := offset_of(idata)) is not None:
             eta += offsets[..., block].reshape(steps.size, -1).T
         given = eta, regressions.shapes, sizes[block]

@@ -36,6 +36,10 @@ def sample_prior_predictive(
     if isinstance(problem.prior, BIC | LocalEmpiricalBayes):
         raise ValueError(f"{problem.prior!r} sets no prior on the coefficients to simulate from")
     family.require_distribution("a prior predictive")
+    if design.grouping:
+        raise ValueError(
+            f"the prior predictive cannot be simulated with the groups of {design.grouping.name!r}"
+        )
     refuse_oversized(draws, len(rows.y))
     forced = np.array(terms.columns)[terms.forced_columns].tolist()
     values = _values(supplied, family.draw_prior_shapes(draws, rng), family, forced, draws, rng)

@@ -11,7 +11,9 @@ from scipy.sparse import csr_array
 from gpm.basics import validate
 from gpm.basics.arrays import Floats, Indicators, Ints
 from gpm.data.design import Rows
+from gpm.data.groups import GroupMeans
 from gpm.families.base import Family, Shapes
+from gpm.families.grouped.effects import GroupEffects
 from gpm.problem import Problem
 from gpm.results import fingerprint, layout
 from gpm.specification import Specification
@@ -32,6 +34,7 @@ class Regressions:
     """(draws, columns), dense or sparse."""
     intercept: Floats
     shapes: Shapes
+    group_means: GroupMeans | None = None
 
     @classmethod
     def of_result(cls, family: Family, idata: xr.DataTree) -> "Regressions":
@@ -67,7 +70,21 @@ class Regressions:
 
     def taken(self, draws: Ints) -> "Regressions":
         shapes = {name: values[draws] for name, values in self.shapes.items()}
-        return Regressions(self.columns, self.slopes[draws], self.intercept[draws], shapes)
+        slopes, intercept = self.slopes[draws], self.intercept[draws]
+        return replace(self, slopes=slopes, intercept=intercept, shapes=shapes)
+
+    def in_groups(self, rows: Rows | None) -> "Regressions":
+        """With the effects of these rows' groups, if they have any."""
+        if rows is None or rows.groups is None:
+            return self
+        return replace(self, group_means=GroupMeans.of(rows))
+
+    @property
+    def effects(self) -> GroupEffects | None:
+        if self.group_means is None:
+            return None
+        draws = self.columns, self.slopes, self.intercept, self.shapes
+        return GroupEffects(self.group_means, *draws)
 
     def relative_to(self, rows: Rows) -> "Regressions":
         """With the intercepts that make the linear predictor zero for the average of these rows."""
@@ -75,12 +92,16 @@ class Regressions:
         offset = 0 if rows.offset is None else np.average(rows.offset, weights=rows.weights)
         return replace(self, intercept=-(self.slopes @ average) - offset)
 
-    def predictors(self, X: Floats, offset: Floats | None = None) -> Floats:
-        """The linear predictor, as (rows, draws)."""
+    def predictors(
+        self, X: Floats, offset: Floats | None = None, groups: Ints | None = None
+    ) -> Floats:
+        """The linear predictor, as (rows, draws). With `groups`, their effects are in it."""
         eta = np.ascontiguousarray(X[:, self.columns] @ self.slopes.T)
         eta += self.intercept
         if offset is not None and offset.any():
             eta += offset[:, None]
+        if groups is not None and (effects := self.effects):
+            eta += effects.spread_evenly(groups)
         return eta
 
     def blocks(self, X: Floats) -> list[slice]:
@@ -102,7 +123,7 @@ def as_fitted(model: Specification, idata: xr.DataTree) -> Specification:
 
 def regressions_of(model: Specification, idata: xr.DataTree, estimator: str) -> Regressions:
     """The draws of all models, or of the "best" or the "median" one. `model` is `as_fitted`."""
-    regressions = _chosen(model, idata, estimator)
+    regressions = _chosen(model, idata, estimator).in_groups(model.design.rows)
     if model.family.has_intercept or model.design.rows is None:
         return regressions
     return regressions.relative_to(model.design.rows)

@@ -123,7 +123,10 @@ class Walker:
             ledger = Ledger(np.zeros(len(gamma), TERM_SUMS), jumps, sweeps)
             trail = Trail(np.zeros((draws, len(gamma)), np.int8), np.zeros(draws, FIT_STATE))
             memory = self._window, self._fit, self._work, self._needs
-            if run(self.target, self.scorer, schedule, *memory, ledger, trail, propose):
+            is_done = run(self.target, self.scorer, schedule, *memory, ledger, trail, propose)
+            if self.scorer and (supplied := self.problem.supplied(self.scorer)):
+                self.scorer = supplied
+            elif is_done:
                 return trail, ledger
             self._provide()
 

@@ -8,7 +8,8 @@ from gpm.data.assembly import forced_flags
 from gpm.data.columns import Columns
 from gpm.data.formula import factors
 from gpm.data.formula.factors import Labels
-from gpm.data.formula.syntax import Formula, name_of
+from gpm.data.formula.operators import name_of
+from gpm.data.formula.syntax import Formula
 from gpm.data.terms import distinct_names
 
 

@@ -19,6 +19,7 @@ from gpm.data.formula.layout import Layout
 from gpm.data.formula.operators import Term, name_of
 from gpm.data.formula.roles import Roles, outcomes_of, zeros_and_ones
 from gpm.data.formula.syntax import Formula
+from gpm.data.groups import absorbed_moments
 from gpm.data.statistics import Moments, project
 from gpm.data.terms import Terms, column_names, distinct_names
 from gpm.data.text.cells import Reading
@@ -95,6 +96,9 @@ class Binding:
         if normal is None:
             normal = plain and not outcomes
         response = f"{formula.name} - offset({offset})" if offset else formula.name
+        if rows and formula.absorbs:
+            moments = absorbed_moments(rows)
+            assembly.refuse_few_rows(moments.n, moments.absorbed + terms.forced_columns.sum())
         statistics = assembly.checked_statistics(response, terms, moments, normal)
         design = Design(formula.name, terms, statistics, rows, encode, dropped, outcomes, offset)
         extras = partial(_after_reading, self.readings, roles.extras)

@@ -11,6 +11,7 @@ from gpm.data.columns import Columns, as_frame, match_name, native
 from gpm.data.design import Design
 from gpm.data.files.sources import source_of
 from gpm.data.formula import survey
+from gpm.data.formula.absorbing import absorb
 from gpm.data.formula.binding import Binding
 from gpm.data.formula.layout import Layout, arrange, learn, unrepeatable
 from gpm.data.formula.roles import Roles
@@ -31,11 +32,13 @@ def from_formula(
     heredity: str = "strong",
     drop_missing: bool = False,
     normal: bool | None = None,
+    may_absorb: bool = False,
 ) -> Design:
     """`data` is a pandas or Polars frame. A Dask frame or a path to Parquet is streamed.
 
     A `normal` response is refused if it is constant or fitted perfectly. By default every response
-    is normal but one of two values, `p(…)` and `Surv(…)`.
+    is normal but one of two values, `p(…)` and `Surv(…)`. With `may_absorb`, a normal response's
+    forced factor of many levels gets no columns.
     """
     if (source := source_of(data)) is not None:
         return from_source(formula, source, always, weights, heredity, drop_missing, normal)
@@ -55,6 +58,8 @@ def from_formula(
         weights = columns.numbers(reserved)[:, 0] if reserved else weights[kept]
     assembly.refuse_few_rows(len(columns), dropped=dropped)
 
+    if may_absorb:
+        parsed, always = absorb(parsed, always, columns, normal)
     parts = {variable: learn(variable, columns) for variable in parsed.predictors}
     products = arrange(parsed.terms, parts, heredity == "strong")
     layout = Layout(products, columns.times, unrepeatable(parts.values(), columns))

@@ -47,7 +47,7 @@ class Roles:
             labels,
             _summands(formula.offsets, sample) if formula.offsets else None,
             _summands([formula.trials], sample) if formula.trials else None,
-            _grouping(formula.group, sample) if formula.group else None,
+            _grouping(formula.group, sample, formula.absorbs) if formula.group else None,
         )
 
     def rows(self, columns: Columns, X: Floats, weights: Floats | None) -> Rows:
@@ -77,7 +77,7 @@ class Roles:
             extras["offset"] = self.offsets.encode(frame).sum(axis=1)
         if self.trials and trials and set(trials.inputs) <= set(frame.columns):
             extras["trials"] = self.trials.encode(frame).sum(axis=1)
-        if group and set(group.inputs) <= set(frame.columns):
+        if group and (self.formula.absorbs or set(group.inputs) <= set(frame.columns)):
             columns = Columns.of(frame, group.inputs)
             extras["groups"] = np.full(len(columns), np.nan)
             if (complete := ~columns.incomplete()).any():
@@ -143,13 +143,16 @@ def _event(formula: Formula, columns: Columns) -> Floats | None:
 def _groups(group: Variable | None, grouping: Grouping | None, columns: Columns) -> Ints | None:
     if group is None or grouping is None:
         return None
-    return factors.places_of(group.labels(columns, {}), grouping.levels)
+    labels = group.labels(columns, {})
+    if grouping.absorbed:
+        return factors.codes_of(group.name, labels, grouping.levels, columns.rows)
+    return factors.places_of(labels, grouping.levels)
 
 
-def _grouping(variable: Variable, sample: Columns) -> Grouping:
+def _grouping(variable: Variable, sample: Columns, absorbed: bool) -> Grouping:
     _, distinct = pd.factorize(variable.labels(sample, {}), sort=True)
     limits.refuse_over(limits.MOST_GROUPS, len(distinct), f"groups of {variable.name!r}")
     if distinct.dtype.kind == "f" and not np.abs(distinct).max() < _EXACT_INTEGERS:
         raise ValueError(f"the numbers in {variable.name!r} are too long to tell apart. Use text")
     levels = dict.fromkeys(map(factors.level_name, distinct.tolist()))
-    return Grouping(variable.name, tuple(levels))
+    return Grouping(variable.name, tuple(levels), absorbed)

@@ -41,6 +41,8 @@ class Formula:
     """Main effects first, then interactions by their order."""
     implied: frozenset[str]
     """The columns that only "." stands for."""
+    absorbs: bool = False
+    """Whether `group` is a forced factor, and not a random intercept."""
 
     @property
     def predictors(self) -> list[Variable]:

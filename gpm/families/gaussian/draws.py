@@ -48,10 +48,10 @@ def draw_parameters(
         on_forced -= offsets[:, : statistics.k0]
         responses = statistics.response - offsets[:, statistics.k0 :] / statistics.response_scale
     factorise = Factoriser(statistics, models)
-    for members, own in _batches(models, factorise.in_all, statistics):
+    for members, own in batches(models, factorise.in_all, statistics):
         factors = factorise(own, statistics.response if responses is None else responses[members])
         columns = np.hstack([np.tile(factorise.shared, (len(own), 1)), own])
-        slopes, sigma[members], g[members], z[members] = _draw_given(problem, factors, rng)
+        slopes, sigma[members], g[members], z[members] = draw_given(problem, factors, rng)
         slopes *= statistics.response_scale / statistics.column_scales[columns]
         beta[members[:, None], position[columns]] = slopes
         on_forced[members] -= np.einsum(
@@ -74,7 +74,7 @@ def draw_parameters(
     )
 
 
-def _batches(
+def batches(
     models: Indicators, skipped: Flags, statistics: Statistics
 ) -> Iterator[tuple[Ints, Ints]]:
     """Draws with equally many columns: their numbers, and the columns of terms not `skipped`."""
@@ -90,7 +90,7 @@ def _batches(
             yield batch, numbers[np.nonzero(chosen != 0)[1]].reshape(len(batch), k)
 
 
-def _draw_given(
+def draw_given(
     problem: Problem, factors: Factors, rng: np.random.Generator
 ) -> tuple[Floats, Floats, Floats, Floats]:
     """β, σ, g and z of models of one size, in the units of the scaled statistics."""
@@ -106,4 +106,5 @@ def _draw_given(
     freedom = sizes.freedom - sizes.k * np.isinf(g)
     sigma = np.sqrt(total * (kept + shrinkage * z) / rng.chisquare(freedom))
     noise = rng.standard_normal((len(z), sizes.k)) * (np.sqrt(shrinkage) * sigma)[:, None]
+    noise *= factors.signs  # so that a draw does not depend on the basis of the statistics
     return factors.solve(shrinkage[:, None] * fitted + noise), sigma, g, z

@@ -29,6 +29,12 @@ class Factors(NamedTuple):
         """The residual sums of squares."""
         return self.own[:, -1, -1] ** 2
 
+    @property
+    def signs(self) -> Floats:
+        """(draw, k): those of the diagonal of R."""
+        shared = np.tile(self.shared.diagonal(), (len(self.own), 1))
+        return np.sign(np.hstack([shared, self.own.diagonal(axis1=1, axis2=2)[:, :-1]]))
+
     def solve(self, rotated: Floats) -> Floats:
         """The slopes whose fit has these coordinates on each model's basis."""
         s = len(self.shared)

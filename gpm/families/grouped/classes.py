@@ -24,7 +24,7 @@ def classes_of(sizes: Floats) -> Classes:
 
 
 def _interpolated(sizes: Floats) -> tuple[Floats, Floats]:
-    """Some sizes, and the weights (size, node) that give a smooth function from its values there."""
+    """Some sizes, and the weights (size, node) that interpolate between them."""
     if len(sizes) <= _MOST_IN_A_PANEL:
         return sizes, eye_array(len(sizes))
     nodes, degree = chebpts1(_MOST_IN_A_PANEL), _MOST_IN_A_PANEL - 1

@@ -3,10 +3,12 @@
 from dataclasses import dataclass, replace
 
 import numpy as np
+import xarray as xr
 
 from gpm.basics.objections import Objection
 from gpm.data.assembly import moments_of
-from gpm.data.design import Design
+from gpm.data.design import Design, Grouping, Rows
+from gpm.data.groups import GroupMeans
 from gpm.data.statistics import project
 from gpm.families.base import Family
 from gpm.families.gaussian.family import Gaussian
@@ -16,22 +18,34 @@ from gpm.priors.ratio import MEDIAN_RATIO
 from gpm.priors.space import ModelSpace
 from gpm.problem import Draws, Figures, Problem
 
+_SUMMARY_CELLS = 50_000_000
+_FEWEST_SUMMARY_DRAWS = 200
+"""With very many groups, their effects are summed up from evenly spaced draws."""
+
 
 @dataclass(frozen=True)
 class InGroups(Gaussian):
     """y ~ N(η + the group's effect, σ²/weight). The effects' priors are flat: they are absorbed."""
+
+    def findings(self, design: Design, draws: Draws) -> dict[str, xr.Dataset]:
+        """Each group's effect, as a mean and an sd: its draws would dwarf the rest of a result."""
+        rows, grouping = design.rows, _grouping(design)
+        assert rows is not None
+        used = max(_SUMMARY_CELLS // len(grouping.levels), _FEWEST_SUMMARY_DRAWS)
+        effects = _effects(rows, draws, slice(None, None, -(-draws.g.size // used)))
+        (mean, sd), counts = effects.summary(), effects.means.counts
+        table = {"mean": ("level", mean), "sd": ("level", sd), "rows": ("level", counts)}
+        levels = {"level": np.array(grouping.levels, dtype=object)}
+        return {"groups": xr.Dataset(table, levels, {"name": grouping.name})}
 
     def objections(
         self, design: Design, problem: Problem, draws: Draws, figures: Figures
     ) -> list[Objection] | None:
         """Those to the rows less one draw of the effects, which leaves independent errors."""
         rows, scores = design.rows, draws.log_weight + draws.log_bayes_factor
-        assert rows is not None and design.grouping is not None and draws.intercept is not None
-        chain, draw = np.unravel_index(scores.argmax(), scores.shape)
-        at = int(chain), slice(draw, draw + 1)
-        shapes = {name: values[at] for name, values in draws.shapes.items()}
-        effects = GroupEffects.of(design, slice(None), draws.beta[at], draws.intercept[at], shapes)
-        assert effects is not None
+        assert rows is not None
+        best = int(scores.argmax())
+        effects = _effects(rows, draws, slice(best, best + 1))
         drawn = effects.draw(np.random.default_rng(0))[rows.groups, 0]
         rows = replace(rows, offset=drawn if rows.offset is None else rows.offset + drawn)
         statistics = project(moments_of(rows), design.terms, overwrite=True)
@@ -39,7 +53,7 @@ class InGroups(Gaussian):
         found = super().objections(
             plain, super().problem(plain, problem.prior, problem.space), draws, figures
         )
-        return found and [_with_caveat(each, design.grouping.name) for each in found]
+        return found and [_with_caveat(each, _grouping(design).name) for each in found]
 
 
 @dataclass(frozen=True)
@@ -49,14 +63,12 @@ class RandomIntercept(InGroups):
     shape_names = ("sigma", SPREAD)
 
     def describe(self, design: Design) -> str:
-        assert design.grouping is not None
-        name, count = design.grouping.name, len(design.grouping.levels)
+        name, count = _grouping(design).name, len(_grouping(design).levels)
         prior = f"λ/(λ + {MEDIAN_RATIO:g}) uniform"
         return f"{self.name}, with (1|{name}) for {count:,} groups and {prior}"
 
     def checked(self, design: Design) -> Design:
-        assert design.grouping is not None
-        name, count, terms = design.grouping.name, len(design.grouping.levels), design.terms
+        name, count, terms = _grouping(design).name, len(_grouping(design).levels), design.terms
         if count == 1:
             raise ValueError(f"(1|{name}) needs two groups or more, and {name!r} has one value")
         if count == design.statistics.n:
@@ -77,14 +89,25 @@ class RandomIntercept(InGroups):
 
 def in_groups(design: Design, family: Family) -> Family:
     """What the family of the response becomes under the design's groups."""
-    assert design.grouping is not None
     if not isinstance(family, Gaussian):
-        name = design.grouping.name
+        name = _grouping(design).name
         raise ValueError(
             f"the random intercept (1|{name}) needs normal errors, and the family is "
             f"{family.name!r}. Make C({name}) a term instead, and list it in always"
         )
-    return InGroups() if design.grouping.absorbed else RandomIntercept()
+    return InGroups() if _grouping(design).absorbed else RandomIntercept()
+
+
+def _grouping(design: Design) -> Grouping:
+    assert design.grouping is not None
+    return design.grouping
+
+
+def _effects(rows: Rows, draws: Draws, taken: slice) -> GroupEffects:
+    assert draws.intercept is not None
+    slopes, intercept = draws.beta.reshape(draws.g.size, -1)[taken], draws.intercept.ravel()[taken]
+    shapes = {name: values.ravel()[taken] for name, values in draws.shapes.items()}
+    return GroupEffects(GroupMeans.of(rows), slice(None), slopes, intercept, shapes)
 
 
 def _with_caveat(objection: Objection, name: str) -> Objection:

@@ -8,11 +8,12 @@ from scipy.special import logsumexp
 
 from gpm.basics.arrays import Floats, Indicators, aligned
 from gpm.compiled.memo import new_memo
+from gpm.compiled.seam import bind, score_models
 from gpm.compiled.simd import LANES
 from gpm.data.statistics import Statistics
 from gpm.families.gaussian.table import BayesFactors
 from gpm.families.grouped.kernels.records import Grouped, Lattice, Scratch
-from gpm.families.grouped.kernels.score import factorise_models, score_models, trace_models
+from gpm.families.grouped.kernels.score import factorise_models, trace_models
 from gpm.families.grouped.whitened import Whitener
 
 _FIRST_ROOM = 24
@@ -50,7 +51,10 @@ class Integral:
         return self.scorer(room if sizes[-1] <= room else int(sizes[-1]) * 3 // 2)
 
     def scores(self, models: Indicators) -> Floats:
-        return self._run(score_models, models, np.empty(len(models)))
+        def kernel(scorer: Grouped, *arrays: Any) -> None:
+            score_models(bind(scorer), *arrays)
+
+        return self._run(kernel, models, np.empty(len(models)))
 
     def traces(self, models: Indicators) -> Floats:
         """The log integrand as (model, node), which is −inf where it is negligible."""

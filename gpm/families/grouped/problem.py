@@ -7,6 +7,7 @@ from functools import cached_property
 import numpy as np
 
 from gpm.basics.arrays import Floats, Indicators
+from gpm.compiled.seam import Bound, bind
 from gpm.data.design import Design
 from gpm.data.singular import DEPENDENT, is_singular
 from gpm.data.statistics import Statistics
@@ -54,8 +55,9 @@ class GroupedProblem(Problem):
     def scorer(self) -> Grouped:
         return self.integral.scorer()
 
-    def supplied(self, scorer: Grouped) -> Grouped | None:
-        return self.integral.supplied(scorer)
+    def supplied(self, bound: Bound) -> Bound | None:
+        scorer = self.integral.supplied(bound.scorer)
+        return scorer and bind(scorer)
 
     def log_bayes_factors(self, models: Indicators) -> Floats:
         scores, regular = np.full(len(models), -np.inf), np.ones(len(models), dtype=bool)
@@ -94,7 +96,8 @@ def set_up(design: Design, prior: GPrior, space: ModelSpace) -> GroupedProblem:
     integral, best = Integral(whitener, lattice, plain, table), np.zeros(space.n_terms, np.int8)
     for _ in range(_MOST_ROUNDS):
         guide = whitener.statistics(lattice.ratios[integral.traces(best[None]).argmax()])
-        start, best = best, search(GaussianProblem(guide, prior, space, design.terms), best).best
+        given_ratio = GaussianProblem(guide, prior, space, design.terms)
+        start, best = best, search(given_ratio, guide, best).best
         if np.array_equal(start, best):
             break
     integral = Integral(whitener, lattice, guide, table)

@@ -7,6 +7,7 @@ import numpy as np
 
 from gpm.basics.arrays import Floats, Ints
 from gpm.basics.messages import listed
+from gpm.compiled.memo import new_memo
 from gpm.data.design import Design
 from gpm.data.singular import DEPENDENT, is_singular
 from gpm.data.statistics import Statistics, project
@@ -16,7 +17,7 @@ from gpm.families.laplace.kernels.newton import FLAT_G, SETTLED, Mode
 from gpm.families.laplace.kernels.records import Bench, Laplace, Regression, Start
 from gpm.families.laplace.kernels.score import SETTLED_PEAK, STILL_MOVING, fit_model
 from gpm.families.laplace.likelihood import Likelihood, padded
-from gpm.families.laplace.memory import new_bench, new_memo
+from gpm.families.laplace.memory import new_bench
 from gpm.families.laplace.mixing import first_g, mixing_of
 from gpm.priors.g import BIC, GPrior, Sizes
 from gpm.priors.space import ModelSpace

@@ -6,14 +6,7 @@ from gpm.basics.arrays import aligned
 from gpm.compiled.simd import LANES
 from gpm.families.laplace.kernels.bends import MOST_KNOTS
 from gpm.families.laplace.kernels.matrices import TILE
-from gpm.families.laplace.kernels.records import Bench, Derivatives, Memo, Mixing, Regression
-
-_MEMO_SLOTS = 2**18
-
-
-def new_memo(n_terms: int) -> Memo:
-    keys = np.random.default_rng(0).integers(2**64, size=n_terms, dtype=np.uint64)
-    return Memo(keys, np.zeros(_MEMO_SLOTS, np.uint64), np.zeros(_MEMO_SLOTS))
+from gpm.families.laplace.kernels.records import Bench, Derivatives, Mixing, Regression
 
 
 def new_bench(regression: Regression, mixing: Mixing) -> Bench:

@@ -8,8 +8,8 @@ from gpm.basics.arrays import Floats, Indicators, Ints
 from gpm.compiled import lookup
 from gpm.compiled.elementary import log
 from gpm.compiled.jit import entry, hot, inlined
-from gpm.compiled.memo import key_of, list_terms, recall, remember
-from gpm.compiled.seam import implements
+from gpm.compiled.memo import key_of, recall, remember
+from gpm.compiled.seam import implements, list_terms
 from gpm.compiled.simd import LANES, if_less, load, store
 from gpm.families.grouped.kernels.records import Grouped
 from gpm.families.grouped.kernels.whitening import factorise, gather, start_of
@@ -113,13 +113,6 @@ def log_bayes_factor(scorer: Grouped, terms: Ints, count: int) -> float:
         score = _log_sum(scorer, cells) - scorer.null_score
         remember(scorer.memo, key, score)
     return score
-
-
-@entry
-def score_models(scorer: Grouped, models: Indicators, terms: Ints, scores: Floats) -> None:
-    """`terms` is scratch memory, one longer than a model."""
-    for index in range(len(models)):
-        scores[index] = log_bayes_factor(scorer, terms, list_terms(models[index], terms))
 
 
 @entry

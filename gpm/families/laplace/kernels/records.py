@@ -10,6 +10,7 @@ from typing import NamedTuple, cast
 import numpy as np
 
 from gpm.basics.arrays import Floats, Ints
+from gpm.compiled.memo import Memo
 
 BERNOULLI, BINOMIAL, POISSON, NEGATIVE_BINOMIAL, GAMMA, STUDENT_T, COX = range(7)
 """The likelihoods. Bernoulli is the binomial with one trial in each row, which is quicker."""
@@ -172,18 +173,6 @@ class Bench(NamedTuple):
     """What fits at other values of g add to the log evidence; see `bends.py`."""
     lower: Floats
     """Where the first fit at a lower g starts."""
-
-
-class Memo(NamedTuple):
-    """Scores by a hash of the model. Threads share it without a lock.
-
-    A tag is the hash xor the score's bits, so a pair that two threads wrote at once is a miss.
-    """
-
-    keys: np.ndarray
-    """A random uint64 for each term. A model's hash is the sum of its terms'."""
-    tags: np.ndarray
-    scores: Floats
 
 
 class Laplace(NamedTuple):

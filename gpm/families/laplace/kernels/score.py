@@ -4,8 +4,8 @@ import numpy as np
 
 from gpm.basics.arrays import Ints
 from gpm.compiled.jit import entry, inlined
+from gpm.compiled.memo import key_of, recall, remember
 from gpm.compiled.seam import implements
-from gpm.compiled.simd import float_bits
 from gpm.families.laplace.kernels.bends import MOST_KNOTS, bends, refit_along_g
 from gpm.families.laplace.kernels.matrices import multiply
 from gpm.families.laplace.kernels.newton import FLAT_G, SETTLED, Mode, choose, count_unknowns, fit
@@ -44,12 +44,9 @@ def log_bayes_factor_of(scorer: Laplace, mode: Mode) -> float:
 def log_bayes_factor(scorer: Laplace, terms: Ints, count: int) -> float:
     if count == 0:
         return 0.0
-    memo, key = scorer.memo, np.uint64(0)
-    for term in terms[:count]:
-        key += memo.keys[term]
-    slot = key & np.uint64(len(memo.tags) - 1)
-    score = memo.scores[slot]
-    if memo.tags[slot] != key ^ np.uint64(float_bits(score)):
+    key = key_of(scorer.memo, terms, count)
+    score = recall(scorer.memo, key)
+    if score != score:
         k = choose(scorer, terms, count)
         score = -np.inf
         if k > 0:
@@ -57,7 +54,7 @@ def log_bayes_factor(scorer: Laplace, terms: Ints, count: int) -> float:
             score = log_bayes_factor_of(scorer, mode)
             if bends(scorer, mode):
                 score += refit_along_g(scorer, mode, ZERO + MOST_KNOTS)
-        memo.scores[slot], memo.tags[slot] = score, key ^ np.uint64(float_bits(score))
+        remember(scorer.memo, key, score)
     return score
 
 
