@@ -27,7 +27,7 @@ def memory_for(job: Job) -> Memory:
     if thread not in by_thread:
         width = (len(job.order) // LANES + 3) * LANES  # with room for a row's own model and padding
         shortcuts = None if job.small else Shortcuts(_block(job.tree), aligned(LANES, width))
-        row, memos = RowScratch(*aligned(4, width)), np.zeros(_MEMOS, MEMO)
+        row, memos = RowScratch(*aligned(4, width)), np.zeros(_MEMOS if job.bounds else 0, MEMO)
         by_thread[thread] = _root(job.tree), row, shortcuts, memos
     return by_thread[thread]
 

@@ -10,7 +10,7 @@ import math
 import numpy as np
 
 from gpm.basics.arrays import Ints
-from gpm.compiled.jit import hot, inlined
+from gpm.compiled.jit import inlined
 from gpm.compiled.streams import uniform_at
 from gpm.enumeration.kernels.records import Record, Shortlist
 
@@ -32,7 +32,7 @@ def _worse(first: Record, second: Record) -> bool:
     return first.serial > second.serial if first.key == second.key else first.key > second.key
 
 
-@hot
+@inlined  # Left to LLVM, this depended on the order of compiling, and cost pruning a third.
 def admit(
     shortlist: Shortlist, totals: Record, key: float, terms: Ints, size: int, first: int, bits: int
 ) -> None:
