@@ -12,7 +12,8 @@ from pytensor.graph import Apply, Op
 from pytensor.link.numba.dispatch import numba_funcify
 
 from gpm.basics.arrays import Floats, Indicators
-from gpm.data.statistics import DEPENDENT
+from gpm.basics.floors import SMALLEST_Z
+from gpm.data.singular import DEPENDENT
 from gpm.families.gaussian.kernels.residual import residual_of
 from gpm.problem import Problem
 
@@ -48,7 +49,7 @@ class MarginalOp(Op):
             return -math.inf, gradient
         if self.problem.has_scorer:
             return self._constant + float(self.problem.log_bayes_factors(gamma[None])[0]), gradient
-        z = max(float(residual @ residual / total), 1e-30)
+        z = max(float(residual @ residual / total), SMALLEST_Z)
         if self.sloped:
             low, high = z * (1 - _NUDGE), min(z * (1 + _NUDGE), 1.0)
             slope = (table.at(k, high) - table.at(k, low)) / (high - low)
