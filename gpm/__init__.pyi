@@ -29,6 +29,7 @@ from .priors.models import BetaBinomial as BetaBinomial
 from .priors.models import Nested as Nested
 from .priors.models import SizePrior as SizePrior
 from .priors.models import Uniform as Uniform
+from .results.outliers import outliers as outliers
 from .results.plots import plot_coefficients as plot_coefficients
 from .results.plots import plot_inclusion as plot_inclusion
 from .results.plots import plot_joint_inclusion as plot_joint_inclusion

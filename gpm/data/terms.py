@@ -6,7 +6,7 @@ from functools import cached_property
 
 import numpy as np
 
-from gpm.basics.arrays import Flags, Ints
+from gpm.basics.arrays import Flags, Indicators, Ints
 
 INTERCEPT = "Intercept"
 
@@ -39,6 +39,12 @@ class Terms:
     @cached_property
     def candidate_columns(self) -> tuple[str, ...]:
         return tuple(self.columns[column] for column in np.flatnonzero(~self.forced_columns))
+
+    def in_model(self, gamma: Indicators) -> Flags:
+        """A model's columns among all, the forced ones included. `gamma` is over the candidates."""
+        chosen = self.forced.copy()
+        chosen[~self.forced] = gamma != 0
+        return chosen[self.term_of_column]
 
     def columns_of(self, terms: Sequence[int]) -> Ints:
         bounds = np.searchsorted(self.term_of_column, np.add.outer(terms, [0, 1]))

@@ -1,16 +1,20 @@
 """Positive amounts whose spread grows with their mean, with the log link."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
-from scipy.special import logsumexp
+from scipy.special import gammainc, gammaincc, logsumexp, ndtri
 
 from gpm.basics.arrays import Floats
+from gpm.basics.objections import Objection
 from gpm.data.design import Design, Rows
 from gpm.families.base import Shapes, refuse_rows
+from gpm.families.gaussian import noise
 from gpm.families.laplace.kernels import records
 from gpm.families.laplace.likelihood import Likelihood, pack, tally, weights_of
+from gpm.families.laplace.residuals import RowChecks, central_fit
+from gpm.problem import Draws, Figures, Problem
 
 
 @dataclass(frozen=True)
@@ -26,6 +30,25 @@ class Gamma(Likelihood):
         y = self.kept_rows(design).y
         refuse_rows(design, y <= 0, y, "family 'gamma' needs a response above 0")
         return super().checked(design)
+
+    def check_rows(
+        self, design: Design, problem: Problem, draws: Draws, figures: Figures
+    ) -> list[Objection] | None:
+        """On the normal scores of the rows' places in their distributions (Dunn and Smyth 1996)."""
+        rows = self.kept_rows(design)
+        eta, shapes = central_fit(rows, draws)
+        shape = shapes["alpha"] * weights_of(rows)
+        scaled = shape * rows.y / self.mean(eta)
+        below, above = gammainc(shape, scaled), gammaincc(shape, scaled)
+        scores = np.sign(above - below) * ndtri(np.minimum(below, above).clip(min=1e-300))
+        stand_in = replace(rows, y=eta + scores / np.sqrt(shape))
+        checks = RowChecks(self, design, problem, figures, stand_in)
+        if not noise.can_judge(checks.fit()):
+            return None
+        outliers = checks.outliers(scores)
+        fit, cure = checks.fit(without=outliers), 'fit the log of the response with family="t"'
+        # Rows that sway the answer also distort the residuals of the others.
+        return checks.effect_of(outliers, cure) or checks.leverage(fit) + checks.spread(fit)
 
     def response(self, rows: Rows) -> records.Response:
         logs, weights = np.log(rows.y), weights_of(rows)

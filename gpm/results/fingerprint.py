@@ -14,6 +14,7 @@ from gpm.priors import g as on_g_priors
 from gpm.priors.g import GPrior, Sizes
 from gpm.results.layout import coefficient_names, figures_of
 
+_STATED_T = "student_t"
 _ROUNDING = 1e-7
 _T_SQUARED = (0.5, 10.0, 1e3, 1e6)
 """Strengths of evidence that between them weigh small, middling and large g."""
@@ -21,10 +22,11 @@ _NUMBER = re.compile(r"(?<==)(?:np\.\w+\()?(-?\d[\d.]*(?:e[-+]?\d+)?)\)?")
 """A numeric argument in a printed prior, such as 10, 1e-05 or np.float64(10.0)."""
 
 
-def attributes(family: Family, design: Design, prior: GPrior) -> dict[str, float]:
+def attributes(family: Family, design: Design, prior: GPrior) -> dict[str, float | str]:
     """What a result keeps in order to be recognised."""
     return {
         "fingerprint": fingerprint(design),
+        **({_STATED_T: repr(family)} if family.name == "t" else {}),
         "prior_fingerprint": _prior_fingerprint(prior, family.largest_model(design)),
     }
 
@@ -91,6 +93,8 @@ def require_same_family(family: Family, idata: xr.DataTree) -> None:
     figures_of(idata)
     if (name := idata.attrs.get("family", "gaussian")) != family.name:
         raise ValueError(f"this result is from another model: build it with family={name!r}")
+    if (stated := idata.attrs.get(_STATED_T, repr(family))) != repr(family):
+        raise ValueError(f"this result is from another model: build it with family=gpm.{stated}")
 
 
 def require_same_design(design: Design, idata: xr.DataTree) -> None:

@@ -20,6 +20,7 @@ from gpm.families.cox.risk_sets import RiskSets, events_of
 from gpm.families.cox.working import working_moments
 from gpm.families.laplace.kernels import records
 from gpm.families.laplace.likelihood import Likelihood, pack, weights_of
+from gpm.families.laplace.residuals import RowChecks, central_fit
 from gpm.priors.g import Sizes
 from gpm.problem import Draws, Figures, Problem
 
@@ -100,11 +101,20 @@ class Cox(Likelihood):
     ) -> Moments:
         return working_moments(RiskSets.of(rows), eta, offset)
 
-    def objections(
+    def check_rows(
         self, design: Design, problem: Problem, draws: Draws, figures: Figures
     ) -> list[Objection]:
-        found = super().objections(design, problem, draws, figures)
-        return found + unproportional_hazards(design, self.kept_rows(design), draws)
+        """Far rows are looked for with the martingale residuals: the events less those expected."""
+        rows = self.kept_rows(design)
+        eta, sets = central_fit(rows, draws)[0], RiskSets.of(self.arranged(rows))
+        arranged_eta = central_fit(sets.rows, draws)[0]
+        logs = np.append(-np.inf, sets.log_hazards(arranged_eta, sets.weights))
+        expected = np.exp(eta + logs[np.searchsorted(sets.times[::-1], rows.y, "right")])
+        stand_in = replace(rows, y=events_of(rows) - expected, offset=None)
+        checks = RowChecks(self, design, problem, figures, stand_in)
+        probable = design.terms.in_model(figures.inclusion > 0.5)
+        drifting = unproportional_hazards(design, sets, arranged_eta, probable)
+        return checks.leverage(checks.fit()) + drifting
 
     def findings(self, design: Design, draws: Draws) -> dict[str, "xr.Dataset"]:
         return {KAPLAN_MEIER: predictive_check(self.kept_rows(design), draws)}

@@ -6,13 +6,12 @@ Columns outside the best model are tested too, as an effect that changes its sig
 import numpy as np
 from scipy.special import ndtr
 
-from gpm.basics.arrays import Floats
+from gpm.basics.arrays import Flags, Floats
 from gpm.basics.messages import listed
 from gpm.basics.objections import Objection
-from gpm.data.design import Design, Rows
-from gpm.families.cox.risk_sets import RiskSets, arranged, events_of
+from gpm.data.design import Design
+from gpm.families.cox.risk_sets import RiskSets, events_of
 from gpm.families.laplace.likelihood import weights_of
-from gpm.problem import Draws
 
 _LEVEL = 0.01
 """Of each of two tests, of the probable columns and of the others, by Bonferroni's correction."""
@@ -22,14 +21,13 @@ equal groups it is a factor of 1.65 in the hazard ratio."""
 _BLOCK_CELLS = 2**20
 
 
-def unproportional_hazards(design: Design, rows: Rows, draws: Draws) -> list[Objection]:
-    sets = RiskSets.of(arranged(rows))
-    X, offset = sets.rows.X, sets.rows.offset
-    risks = sets.risks(X @ draws.beta.mean(axis=(0, 1)) + (0 if offset is None else offset))
+def unproportional_hazards(
+    design: Design, sets: RiskSets, eta: Floats, probable: Flags
+) -> list[Objection]:
+    rows, X, risks = sets.rows, sets.rows.X, sets.risks(eta)
     step = max(_BLOCK_CELLS // max(len(X), len(sets.tie)), 1)
     blocks = [X[:, start : start + step].T for start in range(0, X.shape[1], step)]
     z, change = np.hstack([_drift(sets, risks, block) for block in blocks])
-    probable = (draws.beta != 0).mean(axis=(0, 1)) > 0.5
     rivals = np.where(probable, probable.sum(), (~probable).sum())
     found = np.flatnonzero((2 * ndtr(-abs(z)) * rivals < _LEVEL) & (abs(change) > _LEAST_CHANGE))
     if not len(found):

@@ -89,16 +89,15 @@ class RiskSets:
         """The sum of the steps' values."""
         return np.add.reduceat(values, np.flatnonzero(np.diff(self.tie, prepend=-1)), axis=-1)
 
-    def draw_log_hazards(self, eta: Floats, rng: np.random.Generator) -> Floats:
-        """For η as (draw, row), the log cumulative hazard at η = 0, from the earliest tie on.
-
-        Given η, a step adds Gamma(its events) over the summed risks. That is the posterior under
-        a gamma process of no prior weight (Kalbfleisch 1978).
-        """
-        steps = rng.standard_gamma(self.weights, (len(eta), len(self.weights)))
-        added = self.by_tie(steps / self.sums(self.risks(eta)))[:, ::-1]
+    def log_hazards(self, eta: Floats, events: Floats) -> Floats:
+        """The log cumulative hazard at η = 0, from the earliest tie on, given each step's events."""
+        added = self.by_tie(events / self.sums(self.risks(eta)))[..., ::-1]
         with np.errstate(divide="ignore"):
-            return np.log(added.cumsum(axis=1)) - eta.max(axis=1, keepdims=True)
+            return np.log(added.cumsum(axis=-1)) - eta.max(axis=-1, keepdims=True)
+
+    def draw_log_hazards(self, eta: Floats, rng: np.random.Generator) -> Floats:
+        """For η as (draw, row), from a gamma process of no prior weight (Kalbfleisch 1978)."""
+        return self.log_hazards(eta, rng.standard_gamma(self.weights, (len(eta), len(self.tie))))
 
 
 def with_near_ties_joined(rows: Rows) -> Rows:

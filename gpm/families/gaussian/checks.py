@@ -4,12 +4,12 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from gpm.basics.arrays import Flags, Indicators, Ints
-from gpm.basics.messages import listed
+from gpm.basics.arrays import Indicators, Ints
 from gpm.basics.objections import Objection
 from gpm.data.assembly import moments_of
 from gpm.data.design import Design, Rows
 from gpm.data.statistics import project
+from gpm.families import doubts
 from gpm.families.gaussian import noise, suspects
 from gpm.families.gaussian.draws import GaussianDraws
 from gpm.families.gaussian.nearby import noise_sd, search
@@ -18,11 +18,8 @@ from gpm.problem import Figures, Problem
 
 _ROUNDING = 1e-11
 """Residuals this small beside the response are rounding errors, which follow no law."""
-_CHANGE_BY_OUTLIERS = 0.25
-_CHANGE_BY_FAR_ROWS = 0.5
-"""Larger, because a far row may well be right, and then any fit leans on it."""
 _LOWER_SD = 0.85
-_MOST_NAMED_TERMS = 5
+_CURE_FOR_OUTLIERS = 'use family="t" (--family t)'
 
 
 @dataclass(frozen=True, eq=False)
@@ -43,7 +40,7 @@ def check(
     scores = draws.log_weight + draws.log_bayes_factor
     likeliest = np.unravel_index(scores.argmax(), scores.shape)
     at = suspects.with_worst_rows(rows, sample, draws.beta[likeliest], draws.intercept[likeliest])
-    fit = Residuals.of(rows, at, _columns(design, best))
+    fit = Residuals.of(rows, at, design.terms.in_model(best))
     if fit.freedom < suspects.FREEDOM_PER_OUTLIER:
         return None
     if _is_perfect(fit, rows):
@@ -51,15 +48,15 @@ def check(
     objections, outliers, clean = [], suspects.outliers(fit, rows), fit
     without = _Without(best, [])
     if len(outliers):
-        without = _without(design, rows, problem, figures, outliers, _CHANGE_BY_OUTLIERS)
-        clean = Residuals.of(rows, at[~np.isin(at, outliers)], _columns(design, without.best))
-        objections += _outlier_objection(rows, outliers, without.changes)
+        without = _without(design, rows, problem, figures, outliers, doubts.CHANGE_BY_OUTLIERS)
+        clean = Residuals.of(rows, at[~np.isin(at, outliers)], design.terms.in_model(without.best))
+        objections += doubts.outlier_objection(rows, outliers, without.changes, _CURE_FOR_OUTLIERS)
         if _is_perfect(clean, rows):
             return objections
     # The wrong kind of response explains every other symptom.
     if impossible := noise.impossible_values(design, rows, clean):
         return impossible
-    in_model = _columns(design, without.best)
+    in_model = design.terms.in_model(without.best)
     far = suspects.far_rows(design, rows, clean, in_model)
     objections += _far_objection(design, rows, problem, figures, far, outliers, without)
     met = outliers[np.isin(outliers, sample)] if len(outliers) else outliers
@@ -69,13 +66,6 @@ def check(
     if objections:
         return objections + noise.heavy_tails(clean, ordinary)
     return noise.heavy_tails(fit, len(sample)) if noise.can_judge(fit) else None
-
-
-def _columns(design: Design, gamma: Indicators) -> Flags:
-    """A model's columns among all, the forced ones included."""
-    chosen = design.terms.forced.copy()
-    chosen[~design.terms.forced] = gamma != 0
-    return chosen[design.terms.term_of_column]
 
 
 def _is_perfect(fit: Residuals, rows: Rows) -> bool:
@@ -100,29 +90,11 @@ def _without(
         # The search is rough, so a change counts only if it is one by the search's own measure.
         before = search(problem, design.statistics, start)
         change = np.minimum(change, np.abs(after.inclusion - before.inclusion))
-    moved = np.argsort(-change, kind="stable")[: np.count_nonzero(change >= least)]
-    changes = [
-        f"{design.terms.candidates[term]!r} goes from {figures.inclusion[term]:.2f} to about "
-        f"{after.inclusion[term]:.1f}"
-        for term in moved[:_MOST_NAMED_TERMS]
-    ]
-    if len(moved) > _MOST_NAMED_TERMS:
-        changes.append(f"{len(moved):,} terms change in all")
+    changes = doubts.described_changes(design, figures.inclusion, after.inclusion, change, least)
     sd, clean_sd = noise_sd(design.statistics, after.best), noise_sd(statistics, after.best)
     if clean_sd < _LOWER_SD * sd:
         changes.append(f"the noise's sd falls from {sd:.3g} to {clean_sd:.3g}")
     return _Without(after.best, changes)
-
-
-def _outlier_objection(rows: Rows, outliers: Ints, changes: list[str]) -> list[Objection]:
-    if not changes:
-        return []
-    subject, them = _named(rows, outliers)
-    text = (
-        f"{subject} far from the fit. Without {them}, {', '.join(changes)}. Look for errors in "
-        'the data. If there are none, use family="t" (--family t).'
-    )
-    return [Objection("outliers", text)]
 
 
 def _far_objection(
@@ -137,24 +109,7 @@ def _far_objection(
     if not far.keys() - set(outliers):
         return []
     deleted = np.union1d(list(far), outliers)
-    without = _without(design, rows, problem, figures, deleted, _CHANGE_BY_FAR_ROWS)
+    without = _without(design, rows, problem, figures, deleted, doubts.CHANGE_BY_FAR_ROWS)
     said_already = len(outliers) > 0 and np.array_equal(without.best, without_outliers.best)
-    if said_already or not without.changes:
-        return []
-    subject, them = _named(rows, np.setdiff1d(deleted, outliers))
-    columns = listed(design.terms.columns[column] for column in dict.fromkeys(far.values()))
-    others = " and the outliers" if len(outliers) else ""
-    text = (
-        f"{subject} far from the others in {columns}. Without {them}{others}, "
-        f"{', '.join(without.changes)}. Look for errors in the data. If there are none, take the "
-        "log of a skewed column, merge rare levels, or say that the finding rests on these rows."
-    )
-    return [Objection("leverage", text)]
-
-
-def _named(rows: Rows, positions: Ints) -> tuple[str, str]:
-    """The start of a sentence about some rows, by the user's labels, and their pronoun."""
-    positions = np.sort(positions)
-    labels = (positions if rows.labels is None else rows.labels[positions]).tolist()
-    names = ", ".join(repr(label) if isinstance(label, str) else str(label) for label in labels)
-    return (f"Row {names} lies", "it") if len(labels) == 1 else (f"Rows {names} lie", "them")
+    changes = [] if said_already else without.changes
+    return doubts.leverage_objection(design, rows, far, outliers, changes)

@@ -121,7 +121,7 @@ class Fitter:
 
         That model only sets the speed of the fits and of the sampler, and not their answers.
         """
-        terms = self._climb(space)
+        terms = self.family.central_model(self, space)
         mode, working = self.fit(terms), self._working_problem()
         start, shapes = self.scorer.start, self.scorer.regression.response.shapes
         g = mode.g if len(terms) and not isinstance(self.prior, BIC) else start.g
@@ -133,6 +133,18 @@ class Fitter:
         centred = centred._replace(shapes=self.scorer.bench.point[: max(shapes, 1)].copy())
         self.scorer = self.scorer._replace(start=centred)
         return _with_unit_noise(working, terms, self.largest), float(guide_g)
+
+    def start_at(self, eta: Floats, logs: Floats) -> None:
+        """Start all later fits from the linear predictor η, and the log shapes at its `logs`."""
+        start, shapes = self.scorer.start, self.family.shapes(logs)
+        nothing = np.zeros(len(eta))
+        level = self.scorer.bench.derivatives._replace(slopes=nothing, curvatures=nothing)
+        moments = self.family.working_moments(self.rows, self.offset, eta, shapes, level)
+        working, g = project(moments, self.design.terms, overwrite=True), start.g
+        if self.scorer.mixing.treatment in (records.MIXTURE, records.EMPIRICAL):
+            g = max(g, working.response_scale**2)  # or the first step would shrink η away
+        moved = self._start_from(working, g, start.retreat)._replace(shapes=logs)
+        self.scorer = self.scorer._replace(start=moved)
 
     def _fit_null(self, regression: Regression, basis: Floats) -> Mode:
         response, k0 = regression.response, len(basis)
@@ -189,11 +201,12 @@ class Fitter:
         curvature, slope = self.coordinates.quadratic(working, self.family.has_intercept)
         return Start(curvature, slope, np.append(retreat, 0.0), float(g), retreat)
 
-    def _climb(self, space: ModelSpace) -> Ints:
+    def climb(self, space: ModelSpace, terms: Ints = _NO_TERMS) -> Ints:
         """Forward selection, which tries the terms in the order of their score statistics."""
         regression, widths = self.scorer.regression, self.design.statistics.widths
         by_size = np.nan_to_num(space.log_size_weights, neginf=space.log_size_weights.max())
-        terms, best, grown = _NO_TERMS, by_size[0], True
+        best, grown = by_size[len(terms)] + space.log_odds[terms].sum(), True
+        best += self._rough_log_bayes_factor(terms) if len(terms) else 0.0
         while grown:
             self.fit(terms)
             squares = (regression.columns @ self.scorer.bench.derivatives.slopes) ** 2

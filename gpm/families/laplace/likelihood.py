@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, ClassVar, cast
 
 import numpy as np
 
-from gpm.basics.arrays import Floats, aligned
+from gpm.basics.arrays import Floats, Ints, aligned
 from gpm.basics.objections import Objection
 from gpm.data.design import Design, Rows
 from gpm.data.statistics import Moments
@@ -17,6 +17,7 @@ from gpm.priors.space import ModelSpace
 
 if TYPE_CHECKING:
     from gpm.families.laplace.draws import LaplaceDraws
+    from gpm.families.laplace.fitter import Fitter
     from gpm.families.laplace.problem import LaplaceProblem
     from gpm.problem import Draws, Figures, Problem
 
@@ -62,14 +63,25 @@ class Likelihood(Family):
 
     def objections(
         self, design: Design, problem: "Problem", draws: "Draws", figures: "Figures"
-    ) -> list[Objection]:
+    ) -> list[Objection] | None:
         from gpm.families.laplace import checks
 
         fitter, own = cast("LaplaceProblem", problem).fitter, cast("LaplaceDraws", draws)
         found = checks.separation(fitter, figures) + checks.laplace_error(fitter, own)
         if self.cure_for_overdispersion:
             found += checks.overdispersion(fitter, own, self.cure_for_overdispersion)
-        return found
+        of_rows = self.check_rows(design, problem, draws, figures)
+        return (found or None) if of_rows is None else found + of_rows
+
+    def check_rows(
+        self, design: Design, problem: "Problem", draws: "Draws", figures: "Figures"
+    ) -> list[Objection] | None:
+        """The family's own objections, or None if the rows are too few to look for any."""
+        return []
+
+    def central_model(self, fitter: "Fitter", space: ModelSpace) -> Ints:
+        """The terms of a probable model, from whose fit all others start."""
+        return fitter.climb(space)
 
     def arranged(self, rows: Rows) -> Rows:
         """The rows in the order that the compiled likelihood needs."""

@@ -2,18 +2,33 @@
 
 import math
 from dataclasses import dataclass
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
 from gpm.basics import validate
-from gpm.basics.arrays import Floats
+from gpm.basics.arrays import Floats, Ints
+from gpm.basics.objections import Objection
 from gpm.data.design import Design, Rows
 from gpm.families.base import Shapes
+from gpm.families.gaussian import noise
+from gpm.families.gaussian.residuals import response_of
 from gpm.families.laplace.kernels import records
 from gpm.families.laplace.likelihood import Likelihood, pack, weights_of
+from gpm.families.laplace.residuals import RowChecks, central_fit
+from gpm.families.student.modes import central_model
+from gpm.families.student.outliers import OUTLIERS, judge_rows
+from gpm.priors.space import ModelSpace
+from gpm.problem import Draws, Figures, Problem
+
+if TYPE_CHECKING:
+    import xarray as xr
+
+    from gpm.families.laplace.fitter import Fitter
 
 _USUAL_GROSS = 0.02
+_SET_ASIDE = 6.0
+"""In units of σ. The checks of the rows use least squares, which a larger residual would sway."""
 
 
 @dataclass(frozen=True)
@@ -33,16 +48,49 @@ class StudentT(Likelihood):
 
     def __post_init__(self) -> None:
         if self.nu is not None:
-            validate.number("nu", self.nu, above=0)
-        if self.gross is None:
-            object.__setattr__(self, "gross", _USUAL_GROSS if self.nu is None else 0.0)
-        elif self.gross != 0:
-            validate.number("gross", self.gross, above=0, below=0.5)
+            object.__setattr__(self, "nu", validate.number("nu", self.nu, above=0))
+        usual = _USUAL_GROSS if self.nu is None else 0
+        gross = usual if self.gross is None else self.gross
+        gross = 0.0 if gross == 0 else validate.number("gross", gross, above=0, below=0.5)
+        object.__setattr__(self, "gross", gross)
 
     def describe(self, design: Design) -> str:
         freedom = "estimated" if self.nu is None else f"{self.nu:g}"
         text = f"t, with {freedom} degrees of freedom"
         return f"{text}; a row is a gross error with chance {self.gross:g}" if self.gross else text
+
+    def checked(self, design: Design) -> Design:
+        """If enough rows share one value, the likelihood rises without end as σ falls to zero."""
+        design = super().checked(design)
+        values, counts = np.unique(response_of(self.kept_rows(design)), return_counts=True)
+        freedom = min(self.nu or records.LEAST_FREEDOM, 1 if self.gross else math.inf)
+        if counts.max() - 1 >= freedom * (counts.sum() - counts.max()):
+            raise ValueError(
+                f"{counts.max():,} of the {counts.sum():,} rows of {design.response!r} have the "
+                f"value {values[counts.argmax()]:g}, so family 't' would take all others for "
+                "outliers. Try family 'negativebinomial' for a count, or 'bernoulli' for whether "
+                "a row has that value"
+            )
+        return design
+
+    def central_model(self, fitter: "Fitter", space: ModelSpace) -> Ints:
+        return central_model(fitter, space)
+
+    def check_rows(
+        self, design: Design, problem: Problem, draws: Draws, figures: Figures
+    ) -> list[Objection] | None:
+        rows = self.kept_rows(design)
+        eta, shapes = central_fit(rows, draws)
+        standard = (rows.y - eta) * np.sqrt(weights_of(rows)) / shapes["sigma"]
+        checks = RowChecks(self, design, problem, figures, rows)
+        fit = checks.fit(without=np.flatnonzero(np.abs(standard) > _SET_ASIDE))
+        if not noise.can_judge(fit):
+            return None
+        impossible = noise.impossible_values(design, rows, fit)
+        return impossible or checks.leverage(fit) + checks.spread(fit)
+
+    def findings(self, design: Design, draws: Draws) -> dict[str, "xr.Dataset"]:
+        return {OUTLIERS: judge_rows(self, self.kept_rows(design), draws)}
 
     def response(self, rows: Rows) -> records.Response:
         weights = weights_of(rows)

@@ -1,0 +1,102 @@
+"""The normal family's checks of rows, for a family that can make its own residuals look normal.
+
+They run on a *stand-in*: the same rows, with the linear predictor plus such a residual as the
+response. What a suspect row does to the answer is then found under the true likelihood.
+"""
+
+from dataclasses import dataclass, replace
+
+import numpy as np
+from scipy.special import expit
+
+from gpm.basics.arrays import Flags, Floats, Indicators, Ints
+from gpm.basics.objections import Objection
+from gpm.data.assembly import moments_of
+from gpm.data.design import Design, Rows
+from gpm.data.statistics import project
+from gpm.families import doubts
+from gpm.families.base import Family, Shapes
+from gpm.families.gaussian import noise, suspects
+from gpm.families.gaussian.residuals import Residuals, sampled_rows
+from gpm.problem import Draws, Figures, Problem
+
+NO_ROWS = np.zeros(0, np.int64)
+_WATCHED_TERMS = 30
+_MOST_FLIPS = 10
+
+
+def central_fit(rows: Rows, draws: Draws) -> tuple[Floats, Shapes]:
+    """The linear predictor's posterior mean, and the shapes' medians."""
+    eta = rows.X @ draws.beta.mean(axis=(0, 1))
+    eta += 0 if draws.intercept is None else draws.intercept.mean()
+    eta += 0 if rows.offset is None else rows.offset
+    return eta, {name: np.median(values) for name, values in draws.shapes.items()}
+
+
+@dataclass(frozen=True, eq=False)
+class RowChecks:
+    family: Family
+    design: Design
+    problem: Problem
+    figures: Figures
+    stand_in: Rows
+
+    def fit(self, without: Ints = NO_ROWS, also: Ints = NO_ROWS) -> Residuals:
+        """The best model's, on a sample of the rows."""
+        at = np.setdiff1d(np.union1d(sampled_rows(len(self.stand_in.y)), also), without)
+        return Residuals.of(self.stand_in, at, self._in_model)
+
+    def outliers(self, residuals: Floats) -> Ints:
+        fit = self.fit(also=np.argsort(-np.abs(residuals))[: suspects.MOST_OUTLIERS])
+        return suspects.outliers(fit, self.stand_in)
+
+    def effect_of(self, outliers: Ints, cure: str) -> list[Objection]:
+        changes = self._changes_without(outliers, doubts.CHANGE_BY_OUTLIERS)
+        return doubts.outlier_objection(self.stand_in, outliers, changes, cure)
+
+    def leverage(self, fit: Residuals) -> list[Objection]:
+        far = suspects.far_rows(self.design, self.stand_in, fit, self._in_model) if fit.sd else {}
+        changes = self._changes_without(np.array(list(far)), doubts.CHANGE_BY_FAR_ROWS)
+        return doubts.leverage_objection(self.design, self.stand_in, far, NO_ROWS, changes)
+
+    def spread(self, fit: Residuals) -> list[Objection]:
+        rows = self.stand_in
+        return noise.unequal_spread(self.design, rows, fit, len(fit.at), NO_ROWS, self._in_model)
+
+    @property
+    def _in_model(self) -> Flags:
+        return self.design.terms.in_model(self.figures.top_gamma[0])
+
+    def _changes_without(self, deleted: Ints, least: float) -> list[str]:
+        design, problem, before = self.design, self.problem, self.figures.inclusion
+        if not len(deleted):
+            return []
+        assert design.rows is not None
+        rest = design.rows.taken(np.delete(np.arange(len(design.rows.y)), deleted))
+        try:
+            statistics = project(moments_of(rest), design.terms, overwrite=True)
+            smaller = self.family.checked(replace(design, rows=rest, statistics=statistics))
+            other = self.family.problem(smaller, problem.prior, problem.space)
+        except ValueError:
+            return ["the model cannot be fitted"]
+        start, guide = self.figures.top_gamma[0], other.statistics
+        strength = np.add.reduceat((guide.columns @ guide.response) ** 2, guide.starts[:-1])
+        watched = np.union1d(np.flatnonzero(start), np.argsort(-strength)[:_WATCHED_TERMS])
+        own, after = (_near_the_top(each, start, watched) for each in (problem, other))
+        # The search is rough, so a change counts only if it is one by the search's own measure.
+        change = np.minimum(np.abs(after - before), np.abs(after - own))
+        return doubts.described_changes(design, before, after, change, least)
+
+
+def _near_the_top(problem: Problem, start: Indicators, watched: Ints) -> Floats:
+    """Climb by flips. Return each `watched` term's probability, given the others at the top."""
+    gamma, inclusion = start, np.zeros(len(start))
+    for _ in range(_MOST_FLIPS):
+        models = np.tile(gamma, (1 + len(watched), 1))
+        models[1 + np.arange(len(watched)), watched] ^= 1
+        scores = (problem.space.log_weight(models) + problem.log_bayes_factors(models)).clip(-1e300)
+        inclusion[watched] = expit((scores[1:] - scores[0]) * (1 - 2 * gamma[watched]))
+        if scores.argmax() == 0:
+            break
+        gamma = models[scores.argmax()]
+    return inclusion
