@@ -90,7 +90,7 @@ class RiskSets:
         return np.add.reduceat(values, np.flatnonzero(np.diff(self.tie, prepend=-1)), axis=-1)
 
     def log_hazards(self, eta: Floats, events: Floats) -> Floats:
-        """The log cumulative hazard at η = 0, from the earliest tie on, given each step's events."""
+        """The log cumulative hazard at η = 0, from the earliest tie on, for `events` by step."""
         added = self.by_tie(events / self.sums(self.risks(eta)))[..., ::-1]
         with np.errstate(divide="ignore"):
             return np.log(added.cumsum(axis=-1)) - eta.max(axis=-1, keepdims=True)

@@ -37,7 +37,7 @@ _SETTLED = 2e-3
 def bends(scorer: Laplace, mode: Mode) -> bool:
     """Whether the fit on the bench needs others. If not, its score is good to about 0.01."""
     k, _, along, signal = mode.evidence
-    if scorer.mixing.treatment != MIXTURE or k == 0:
+    if scorer.mixing.treatment != MIXTURE or k == 0 or mode.score == -np.inf:
         return False
     if scorer.regression.response.dispersed and k > _CROWDED * math.exp(scorer.mixing.log_rows):
         return True
