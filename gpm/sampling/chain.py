@@ -18,7 +18,7 @@ from gpm.sampling.mixing import most_entropy
 from gpm.sampling.modes import Search, Survey
 from gpm.sampling.walker import Walker
 
-_MOST_RANDOM_TERMS = 20
+_MOST_RANDOM_TERMS = 10
 _NEGLIGIBLE = 10.0
 """A chain is lost if all that it roams has this much less log probability than the best model."""
 
@@ -92,10 +92,10 @@ class Chain:
         return wish
 
     def anywhere(self, space: ModelSpace) -> Indicators:
-        """A wish near one of the modes or, as often, near the empty model."""
-        modes = self.tuning.found.modes
-        mode = modes[self.rng.integers(len(modes))]
-        return self.near(mode if self.rng.random() < 0.5 else mode[:0], space)
+        """A wish near one of the modes or, as often, near the far start."""
+        found = self.tuning.found
+        mode = found.modes[self.rng.integers(len(found.modes))]
+        return self.near(mode if self.rng.random() < 0.5 else found.far_start, space)
 
     def draw(self, walker: Walker, count: int, sweeps: int) -> Stretch:
         trail, ledger = walker.draw(self.gamma, self.tuning.schedule, count, sweeps, self._seed())

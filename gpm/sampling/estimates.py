@@ -9,7 +9,7 @@ from gpm.problem import Figures
 from gpm.sampling.output import Output
 
 _TOP_MODELS = 100
-_CAREFUL_TERMS = 100
+_CAREFUL_TERMS = 30
 _LEAST_REVISITS = 10
 _LEAST_BATCHES = 4
 _BATCH_CELLS = 250_000

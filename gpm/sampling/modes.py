@@ -41,6 +41,8 @@ class Survey:
     hub: Indicators
     """The best mode."""
     best_score: float
+    far_start: Ints
+    """No terms, or the best mode's if a climb from no terms ends hopelessly far below it."""
     jump_sets: list[Ints]
     inclusion: Floats
     """A rough first guess."""
@@ -75,6 +77,7 @@ class Search:
             modes=[_array(mode) for mode in modes],
             hub=self._indicators(best),
             best_score=self.summits[best],
+            far_start=_array(frozenset() if far else best),
             jump_sets=[_array(terms) for terms in differences if len(terms) > 1],
             inclusion=self._guess_inclusion(modes),
         )
@@ -142,14 +145,14 @@ class Search:
             self._with_parents(base.union(each)) for each in [[], *groups, *tied]
         )
         window = self._with_parents(frozenset(singles)).union(barred, *starts)
-        narrow, wide = (climbing(self.space, _array(terms)) for terms in (window - barred, window))
+        narrow, wide = (climbing(self.walker.problem, _array(terms)) for terms in (window - barred, window))
         lower = [self._climb(self._indicators(start - barred), narrow) for start in starts]
         distinct = {each.tobytes(): each for each in lower}.values()
         return [self._note_summit(gamma, wide) for gamma in distinct]
 
     def _climb_within(self, terms: Terms) -> None:
         if terms not in self.summits:
-            self._note_summit(self._indicators(terms), climbing(self.space, _array(terms)))
+            self._note_summit(self._indicators(terms), climbing(self.walker.problem, _array(terms)))
 
     def _note_summit(self, gamma: Indicators, schedule: Schedule) -> Terms:
         summit = frozenset(np.flatnonzero(self._climb(gamma, schedule)).tolist())
@@ -164,7 +167,7 @@ class Search:
         fifth_best = np.sort(gains)[-5:].clip(0).min()
         guess = np.exp(np.minimum(gains - fifth_best, 0)) / 10
         flipped = np.union1d(best, np.flatnonzero(self.screen.statistics.widths > 1))
-        sums = self.walker.walk(hub, climbing(self.space, flipped), 1, seed=0)[1].terms[flipped]
+        sums = self.walker.walk(hub, climbing(self.walker.problem, flipped), 1, seed=0)[1].terms[flipped]
         unvisited = sums["inside"] + sums["outside"] == 0
         guess[flipped] = np.where(unvisited, hub[flipped], sums["inside"])
         for mode in modes[1:]:

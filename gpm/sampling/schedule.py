@@ -8,14 +8,13 @@ import math
 import numpy as np
 
 from gpm.basics.arrays import Floats, Indicators, Ints
-from gpm.priors.space import ModelSpace
 from gpm.problem import Problem
 from gpm.sampling.kernels.records import Ledger, Schedule
 from gpm.sampling.walker import pack
 
 _DRAW_MICROSECONDS = 400
 """The work in a default draw, which makes PyMC's own cost for a draw small."""
-_MOST_SWEEPS = 128
+_MOST_SWEEPS = 256
 _WHOLE_WINDOW = 128
 """With up to this many terms, all are in every window."""
 _LEAST_WINDOW = 64
@@ -62,9 +61,9 @@ def sampling(
         busy=np.flatnonzero(~idle),
         log_chances=np.log(chances),
         arrivals=np.cumsum(-np.log1p(-chances * idle)),
-        visits=np.maximum(3 * doubt, (_CHEAP_WIDTH / widths) ** 2).clip(_LEAST_VISITS, 1),
+        visits=np.maximum(3 * doubt, _thrift(widths)).clip(_LEAST_VISITS, 1),
         swaps=swaps,
-        mobility=mobility,
+        mobility=mobility * _thrift(widths),
         hub=hub,
         jump_sets=pack(jump_sets),
         jump_rates=np.cumsum(_jumps(ledger, jump_sets)),
@@ -75,16 +74,16 @@ def sampling(
     )
 
 
-def climbing(space: ModelSpace, terms: Ints) -> Schedule:
+def climbing(problem: Problem, terms: Ints) -> Schedule:
     """A schedule for a greedy climb among `terms`."""
-    always = np.ones(space.n_terms)
+    widths = problem.statistics.widths
     return Schedule(
         busy=terms,
-        log_chances=np.zeros(space.n_terms),
+        log_chances=np.zeros(len(widths)),
         arrivals=np.zeros(1),
-        visits=always,
+        visits=np.ones(len(widths)),
         swaps=min(2.0, _CLIMBING_SWAPS / max(len(terms), 1)),
-        mobility=always,
+        mobility=_thrift(widths),
         hub=np.zeros(0, np.int8),
         jump_sets=pack([]),
         jump_rates=np.zeros(0),
@@ -102,6 +101,11 @@ def default_sweeps(widths: Ints, best: Ints) -> int:
     wide_terms = window * np.mean((widths - 1.0) ** 2 * (widths / 6 + k / 2)) / 1000
     updates = (3 + k / 2) * (0.1 + k * window * widths.mean() / 5000)
     return int(np.clip(_DRAW_MICROSECONDS / (scan + wide_terms + updates), 1, _MOST_SWEEPS))
+
+
+def _thrift(widths: Ints) -> Floats:
+    """How much less often a term is moved for its width."""
+    return np.minimum(_CHEAP_WIDTH / widths, 1) ** 2
 
 
 def _window_size(p: int, size: float) -> float:

@@ -20,8 +20,10 @@ from gpm.sampling.walker import Walker
 
 _DEFAULT_DRAWS, _DEFAULT_TUNE = 1000, 250
 """A default run of `sample`, which is the unit of the budget."""
-_FIRST_SHARE = 1 / 8
-"""Of a default run. Shorter ones miss rare terms, and so understate their errors."""
+_FIRST_SHARE = 1 / 16
+"""Of a default run. Shorter ones miss rare modes, and so understate their errors."""
+_LEAST_WINDOWS = 1
+"""The first look waits until each chain should have had every term in this many windows."""
 _SAFETY = 1.15
 """Aim this much past the length that should just meet the target, so that few looks are needed."""
 _LEAST_GROWTH, _UNMIXED_GROWTH, _MOST_GROWTH = 1.25, 2, 8
@@ -85,7 +87,10 @@ class _Run:
     def until(self, target: float, budget: int, draws: int) -> str:
         """Sample, and say why that ended."""
         allowed = budget * (_DEFAULT_DRAWS + _DEFAULT_TUNE) * self.sweeps
-        wanted = max(_FIRST_SHARE * self.sweeps, 1) * _DEFAULT_DRAWS
+        plan = self.tuning.schedule
+        to_see_all = _LEAST_WINDOWS * plan.round_sweeps * np.exp(-plan.log_chances.min())
+        sweeps = np.clip(to_see_all / _DEFAULT_DRAWS, max(_FIRST_SHARE * self.sweeps, 1), self.sweeps)
+        wanted = float(sweeps) * _DEFAULT_DRAWS
         history, was_mixed = History(draws, wanted), True
         self._start(tune=int(wanted) // 4)
         while True:
@@ -113,7 +118,7 @@ class _Run:
         """From the best mode, from nothing, from the farthest mode, and then from anywhere."""
         space, modes = self.problem.space, self.tuning.found.modes
         farthest = max(modes, key=lambda mode: len(np.setxor1d(mode, modes[0])))
-        places = [modes[0], modes[0][:0], farthest]
+        places = [modes[0], self.tuning.found.far_start, farthest]
         self.advance(0, total=5 * tune, description="Sampling")
         for number, chain in enumerate(self.chains):
             wish = chain.near(places[number], space) if number < 3 else chain.anywhere(space)

@@ -81,7 +81,7 @@ def test_draws_and_sums_follow_the_scorer(distorted):
 
 def test_a_climb_never_lowers_the_true_score(distorted):
     walker, models, logs = distorted
-    plan, gains = schedule.climbing(walker.problem.space, np.arange(8)), []
+    plan, gains = schedule.climbing(walker.problem, np.arange(8)), []
     for start, score in zip(models[logs > -np.inf], logs[logs > -np.inf], strict=True):
         walker.walk(start, plan, 50, 0, propose=True)
         gains.append(walker.log_bayes_factor - score)
