@@ -9,13 +9,14 @@ from typing import NamedTuple
 
 import numpy as np
 
-from gpm.basics.arrays import Floats, Indicators, Ints
+from gpm.basics.arrays import Indicators, Ints
 from gpm.priors.space import ModelSpace
 from gpm.problem import Problem
 from gpm.sampling import schedule
 from gpm.sampling.kernels.records import JUMP_SUMS, Ledger
 from gpm.sampling.mixing import most_entropy
 from gpm.sampling.modes import Search, Survey
+from gpm.sampling.shortcuts import Jump
 from gpm.sampling.walker import Walker
 
 _MOST_RANDOM_TERMS = 10
@@ -39,38 +40,35 @@ class Tuning:
     """The schedule of one chain or of several, and what has been learnt for it."""
 
     def __init__(self, problem: Problem, found: Survey) -> None:
-        self.found = found
         self._learnt: Ledger | None = None
-        self._plan(problem, found.inclusion)
+        self.take(problem.space, found, [])
+        self.schedule = schedule.sampling(problem, found.inclusion, self._jumps, None)
+
+    def take(self, space: ModelSpace, found: Survey, shortcuts: list[Jump]) -> None:
+        """Replace the jumps, from the next review on."""
+        self.found, self._jumps = found, found.jumps + _over_gaps(space) + shortcuts
+        if self._learnt is not None:
+            self._learnt = self._learnt._replace(jumps=np.zeros(len(self._jumps), JUMP_SUMS))
 
     def learn(self, ledger: Ledger) -> None:
         self._learnt = ledger if self._learnt is None else self._learnt.plus(ledger)
 
-    def review(self, problem: Problem, found: Survey | None = None) -> None:
-        """Renew the schedule from all that has been learnt, and from a later search."""
-        self.found = found or self.found
+    def review(self, problem: Problem) -> None:
+        """Renew the schedule from all that has been learnt."""
         inclusion = self.found.inclusion
         if self._learnt is not None:
-            if found is not None:
-                jumps = np.zeros(len(self._jump_sets(problem.space)), JUMP_SUMS)
-                self._learnt = self._learnt._replace(jumps=jumps)
             # The first guess counts as much as one visit to a window.
             visit = self.schedule.round_sweeps * np.exp(-self.schedule.log_chances)
             inside, outside = self._learnt.terms["inside"], self._learnt.terms["outside"]
             inclusion = (inside + inclusion * visit) / (inside + outside + visit)
-        self._plan(problem, inclusion)
+        self.schedule = schedule.sampling(problem, inclusion, self._jumps, self._learnt)
 
-    def _plan(self, problem: Problem, inclusion: Floats) -> None:
-        jump_sets = self._jump_sets(problem.space)
-        self.schedule = schedule.sampling(
-            problem, inclusion, self.found.hub, jump_sets, self._learnt
-        )
 
-    def _jump_sets(self, space: ModelSpace) -> list[Ints]:
-        """Those between modes, and those over the sizes that a nested prior rules out."""
-        sizes = space.allowed_sizes.tolist() if space.nested else []
-        gaps = [np.arange(low, high) for low, high in pairwise(sizes) if high > low + 1]
-        return self.found.jump_sets + gaps
+def _over_gaps(space: ModelSpace) -> list[Jump]:
+    """Jumps over the sizes that a nested prior rules out."""
+    sizes = space.allowed_sizes.tolist() if space.nested else []
+    gaps = [np.arange(low, high) for low, high in pairwise(sizes) if high > low + 1]
+    return [Jump(terms, np.zeros(len(terms), np.int8)) for terms in gaps]
 
 
 class Chain:

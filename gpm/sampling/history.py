@@ -31,7 +31,7 @@ class History:
     def __init__(self, draws: int, length: float) -> None:
         """For at least `draws` draws within about `length` sweeps of each chain."""
         self.draws, self.batch_draws = draws, math.ceil(draws / _BATCHES)
-        self.sweeps = max(int(length / (_BATCHES * self.batch_draws)), 1)
+        self.sweeps = max(round(length / (_BATCHES * self.batch_draws)), 1)
         self._batches: list[_Batch] = []
 
     @property

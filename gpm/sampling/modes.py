@@ -16,6 +16,7 @@ from gpm.sampling.kernels.records import Schedule
 from gpm.sampling.paths import Paths
 from gpm.sampling.schedule import climbing
 from gpm.sampling.screen import Screen
+from gpm.sampling.shortcuts import Jump
 from gpm.sampling.walker import Walker
 
 MOST_MODES = 40
@@ -43,7 +44,7 @@ class Survey:
     best_score: float
     far_start: Ints
     """No terms, or the best mode's if a climb from no terms ends hopelessly far below it."""
-    jump_sets: list[Ints]
+    jumps: list[Jump]
     inclusion: Floats
     """A rough first guess."""
 
@@ -72,13 +73,14 @@ class Search:
         ranked = sorted(self.summits, key=self.summits.__getitem__, reverse=True)[:MOST_MODES]
         modes = [mode for mode in ranked if self._is_close(mode)]
         far = [self.plain] if self._is_close(self.plain, _FAR_MARGIN) else []
-        differences = [mode ^ best for mode in dict.fromkeys(modes + far)]
+        differences = [_array(mode ^ best) for mode in dict.fromkeys(modes + far)]
+        hub = self._indicators(best)
         found = Survey(
             modes=[_array(mode) for mode in modes],
-            hub=self._indicators(best),
+            hub=hub,
             best_score=self.summits[best],
             far_start=_array(frozenset() if far else best),
-            jump_sets=[_array(terms) for terms in differences if len(terms) > 1],
+            jumps=[Jump(terms, hub[terms]) for terms in differences if len(terms) > 1],
             inclusion=self._guess_inclusion(modes),
         )
         self.walker.shrink()
@@ -145,7 +147,9 @@ class Search:
             self._with_parents(base.union(each)) for each in [[], *groups, *tied]
         )
         window = self._with_parents(frozenset(singles)).union(barred, *starts)
-        narrow, wide = (climbing(self.walker.problem, _array(terms)) for terms in (window - barred, window))
+        narrow, wide = (
+            climbing(self.walker.problem, _array(terms)) for terms in (window - barred, window)
+        )
         lower = [self._climb(self._indicators(start - barred), narrow) for start in starts]
         distinct = {each.tobytes(): each for each in lower}.values()
         return [self._note_summit(gamma, wide) for gamma in distinct]
@@ -167,7 +171,9 @@ class Search:
         fifth_best = np.sort(gains)[-5:].clip(0).min()
         guess = np.exp(np.minimum(gains - fifth_best, 0)) / 10
         flipped = np.union1d(best, np.flatnonzero(self.screen.statistics.widths > 1))
-        sums = self.walker.walk(hub, climbing(self.walker.problem, flipped), 1, seed=0)[1].terms[flipped]
+        sums = self.walker.walk(hub, climbing(self.walker.problem, flipped), 1, seed=0)[1].terms[
+            flipped
+        ]
         unvisited = sums["inside"] + sums["outside"] == 0
         guess[flipped] = np.where(unvisited, hub[flipped], sums["inside"])
         for mode in modes[1:]:

@@ -16,7 +16,7 @@ from gpm.problem import Problem
 from gpm.sampling.kernels.lasso import descend
 from gpm.sampling.screen import RIDGE, Screen, largest
 
-_DEPTH = 0.7
+_DEPTH = 0.85
 """The share of the degrees of freedom that a path uses. The rest are needed to rank its columns."""
 _MOST_COLUMNS = 1000
 """Elimination takes the cube of this."""
@@ -27,9 +27,13 @@ _LEAST_LEFT = 1e-5
 """Single precision cannot tell a column with less of itself left from a dependent one."""
 _ROUNDS = 2
 """Of going forward and back. The second starts from the better half of what the first kept."""
+_EXACT_BUDGET, _GROUPED_BUDGET = 4e8, 1e6
+"""Multiplications for taking forward steps singly, on the first path and on the others."""
+_GROUP_SHARE = 6
+"""A group of steps adds at most one column for this many that are in."""
 _PENALTIES = np.geomspace(0.8, 0.002, 24)
 """Of the lasso, as shares of the least penalty that keeps every column out."""
-_DESCENTS = 8
+_DESCENTS = 12
 _ELBOWS = 3
 _GRID = 8
 
@@ -50,7 +54,8 @@ class Paths:
             return
         for kept in (np.zeros(0, np.int64), self._lasso()):
             for _ in range(_ROUNDS):
-                ranked, z = self._rank(self._forward(kept))
+                budget = _GROUPED_BUDGET if len(kept) else _EXACT_BUDGET
+                ranked, z = self._rank(self._forward(kept, budget=budget))
                 yield self._best_on(ranked, z)
                 kept = ranked[: len(ranked) // 2]
 
@@ -102,14 +107,17 @@ class Paths:
         priors = priors + np.cumsum(space.log_odds[terms] * is_new)[ends]
         return np.unique(terms[: ends[np.argmax(priors + table(ends + 1, z[ends]))] + 1])
 
-    def _forward(self, start: Ints, closed: Flags | None = None) -> Ints:
+    def _forward(
+        self, start: Ints, closed: Flags | None = None, budget: float = _GROUPED_BUDGET
+    ) -> Ints:
         """`start`, less its dependent columns, and then the best column in turn, up to the depth.
 
-        Steps come in ever larger groups, each chosen from a shortlist that one product gives.
+        Past `budget`, steps come in groups, each chosen from a shortlist that one product gives.
         """
         vectors, rough = self.statistics.columns, self.screen.rough
         residual, basis = self.statistics.response.copy(), np.zeros((0, vectors.shape[1]))
         left = np.ones(len(vectors), np.float32) if closed is None else np.float32(1) - closed
+        most = 1 + int(self.depth * rough.size / budget)
         chosen, shortlist, count = start[:0], start, len(start)
         while True:
             rest = vectors[shortlist] - vectors[shortlist] @ basis.T @ basis
@@ -122,7 +130,7 @@ class Paths:
             products = rough @ np.vstack([fresh, residual]).astype(np.float32).T
             left -= np.einsum("ij,ij->i", products[:, :-1], products[:, :-1])
             gains = np.where(left > _LEAST_LEFT, products[:, -1] ** 2 / left.clip(_LEAST_LEFT), -1)
-            count = min(1 + len(chosen) // 6, self.depth - len(chosen))
+            count = min(1 + len(chosen) // _GROUP_SHARE, most, self.depth - len(chosen))
             shortlist = largest(gains, 2 * count + 16)
             shortlist = shortlist[gains[shortlist] >= 0]
 
@@ -136,7 +144,7 @@ class Paths:
             descend(vectors, some, slopes, residual, penalty, _DESCENTS)
             if np.count_nonzero(slopes) > self.depth:
                 break
-        return largest(np.abs(slopes), max(min(np.count_nonzero(slopes), self.depth * 3 // 4), 1))
+        return largest(np.abs(slopes), max(min(np.count_nonzero(slopes), self.depth), 1))
 
 
 def _inverse(vectors: Floats, ridge: float) -> Floats:

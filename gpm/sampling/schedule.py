@@ -7,9 +7,10 @@ import math
 
 import numpy as np
 
-from gpm.basics.arrays import Floats, Indicators, Ints
+from gpm.basics.arrays import Floats, Ints
 from gpm.problem import Problem
 from gpm.sampling.kernels.records import Ledger, Schedule
+from gpm.sampling.shortcuts import Jump
 from gpm.sampling.walker import pack
 
 _DRAW_MICROSECONDS = 400
@@ -24,9 +25,9 @@ _SMALL_MODEL = 16
 _BUSY_CHANCE, _BUSY_INCLUSION = 0.5, 0.1
 """Above either, a term is in every window."""
 _ROUND_SWEEPS, _WHOLE_ROUND_SWEEPS = 8, 32
-_SCANS_A_SWAP = 13
+_SCANS_A_SWAP = 8
 """At a success rate of one, a swap is begun for each this many terms of the window."""
-_SCANS_A_FLIP = 4
+_SCANS_A_FLIP = 5
 """A sweep that flips much needs fewer swaps: each flip counts against this many terms."""
 _LEAST_MOBILITY = 1 / 256
 _PRIOR_SWAPS = 5
@@ -38,22 +39,28 @@ _SLOW_FLIPS = 200
 """A term that takes this many sweeps to flip needs its jumps in full."""
 _JUMPS_AT_FIRST, _JUMPS_AT_LEAST, _JUMPS_AT_MOST, _PICKS_AT_MOST = 0.5, 0.04, 0.5, 4
 """In a sweep, over all sets, if they are small."""
-_SMALL_JUMP = 6
+_CHEAP_JUMP = 6
+_SHORTCUT_TRIALS = 48
+"""Picks a sweep, over all shortcuts that have yet to be tried."""
+_TERMS_A_SHORTCUT = 12
+"""Trying a shortcut costs as much as the moves on this many terms of the window."""
+_PICKS_A_TRY = 10
+_SPEED_UP = 5
+"""Shortcuts aim to cross a slow direction this many times as often. Then others matter more."""
 _CLIMBING_SWEEPS, _CLIMBING_SWAPS = 50, 100
 
 
 def sampling(
     problem: Problem,
     inclusion: Floats,
-    hub: Indicators,
-    jump_sets: list[Ints],
+    jumps: list[Jump],
     ledger: Ledger | None,
 ) -> Schedule:
     """A schedule for these estimates of the inclusion probabilities and, if any, these counts."""
     space, widths = problem.space, problem.statistics.widths
     chances = _chances(inclusion)
-    for terms in jump_sets:
-        chances[terms] = 1
+    for jump in jumps:
+        chances[jump.terms] = 1
     idle, doubt = chances < 1, np.sqrt((inclusion * (1 - inclusion)).clip(0))
     swaps, mobility = _swaps(ledger, inclusion, chances)
     rounds = _ROUND_SWEEPS if idle.any() else _WHOLE_ROUND_SWEEPS
@@ -64,9 +71,9 @@ def sampling(
         visits=np.maximum(3 * doubt, _thrift(widths)).clip(_LEAST_VISITS, 1),
         swaps=swaps,
         mobility=mobility * _thrift(widths),
-        hub=hub,
-        jump_sets=pack(jump_sets),
-        jump_rates=np.cumsum(_jumps(ledger, jump_sets)),
+        jump_sets=pack([jump.terms for jump in jumps]),
+        jump_sides=pack([jump.side for jump in jumps]).items.astype(np.int8),
+        jump_rates=np.cumsum(_jumps(ledger, jumps, chances.sum())),
         stride=1 if space.nested else int(np.diff(space.allowed_sizes).max(initial=1)),
         # A rebuild costs half as many updates as the model has columns.
         round_sweeps=max(rounds, int(inclusion @ widths) // 4),
@@ -84,7 +91,7 @@ def climbing(problem: Problem, terms: Ints) -> Schedule:
         visits=np.ones(len(widths)),
         swaps=min(2.0, _CLIMBING_SWAPS / max(len(terms), 1)),
         mobility=_thrift(widths),
-        hub=np.zeros(0, np.int8),
+        jump_sides=np.zeros(0, np.int8),
         jump_sets=pack([]),
         jump_rates=np.zeros(0),
         stride=1,
@@ -140,21 +147,32 @@ def _swaps(ledger: Ledger | None, inclusion: Floats, chances: Floats) -> tuple[f
     return float(scans / _SCANS_A_SWAP / size), roots.clip(_LEAST_MOBILITY)
 
 
-def _jumps(ledger: Ledger | None, jump_sets: list[Ints]) -> Floats:
-    """Picks a sweep. A jump pays where it succeeds and single flips of its terms are rare.
+def _jumps(ledger: Ledger | None, jumps: list[Jump], window: float) -> Floats:
+    """Picks a sweep. A jump between modes pays where it succeeds and its terms seldom flip.
 
     A pick that is not aligned costs almost nothing, so a set that seldom is gets picked more.
     """
-    thrift = np.array([min(_SMALL_JUMP / len(terms), 1) for terms in jump_sets])
-    if ledger is None or not jump_sets:
-        return _JUMPS_AT_FIRST * thrift / max(len(jump_sets), 1)
-    sums = ledger.terms
+    thrift = np.array([min(_CHEAP_JUMP / len(jump.terms), 1) for jump in jumps])
+    if ledger is None or not jumps:
+        return _JUMPS_AT_FIRST * thrift / max(len(jumps), 1)
+    sums, leverage = ledger.terms, np.array([jump.leverage for jump in jumps])
     picked, tried, made = (ledger.jumps[name] for name in ("picked", "tried", "made"))
     sweeps_a_flip = sums["inside"] * sums["outside"] / ledger.sweeps / (sums["undecided"] + 1e-3)
-    need = np.array([min(sweeps_a_flip[terms].max() / _SLOW_FLIPS, 1) for terms in jump_sets])
+    need = np.array([min(sweeps_a_flip[jump.terms].max() / _SLOW_FLIPS, 1) for jump in jumps])
     tries = need * np.sqrt(made / (tried + 1))
-    tries = thrift * (
-        tries / max(tries.sum() / _JUMPS_AT_MOST, 1) + _JUMPS_AT_LEAST / len(jump_sets)
-    )
+    tries = thrift * (tries / max(tries.sum() / _JUMPS_AT_MOST, 1) + _JUMPS_AT_LEAST / len(jumps))
     picks = np.minimum(tries * (picked + 1) / (tried + 1), np.maximum(tries, 0.25))
-    return picks / max(picks.sum() / _PICKS_AT_MOST, 1)
+    picks = np.where(leverage > 0, 0, picks / max(picks.sum() / _PICKS_AT_MOST, 1))
+    return picks + _shortcuts(ledger.jumps, leverage, _TERMS_A_SHORTCUT / window)
+
+
+def _shortcuts(sums: np.ndarray, leverage: Floats, cost: float) -> Floats:
+    """Picks a sweep, where a try takes `cost` of a sweep's time. They get half of it at most."""
+    if (untried := (leverage > 0) & (sums["picked"] == 0)).any():
+        return untried * _SHORTCUT_TRIALS / untried.sum()
+    gains = leverage * (sums["made"] - 1).clip(0) / (sums["picked"] + 1)
+    costs = cost * (sums["tried"] + sums["picked"] / _PICKS_A_TRY + 1) / (sums["picked"] + 1)
+    picks = np.where(gains > costs, gains, 0)
+    if not picks.any():
+        return picks
+    return picks * min(_SPEED_UP / (picks @ gains), 0.5 / (picks @ costs))

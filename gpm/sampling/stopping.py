@@ -11,24 +11,27 @@ from gpm.basics.messages import progress
 from gpm.basics.parallel import workers
 from gpm.problem import Problem
 from gpm.sampling.chain import Chain, Stretch, Tuning, default_sweeps, reviews
-from gpm.sampling.estimates import estimate_inclusion
+from gpm.sampling.estimates import Inclusion, estimate_inclusion
 from gpm.sampling.history import History
 from gpm.sampling.mixing import can_judge, judge_mixing
 from gpm.sampling.modes import Search
 from gpm.sampling.output import Output
+from gpm.sampling.shortcuts import find_shortcuts
 from gpm.sampling.walker import Walker
 
 _DEFAULT_DRAWS, _DEFAULT_TUNE = 1000, 250
 """A default run of `sample`, which is the unit of the budget."""
 _FIRST_SHARE = 1 / 16
 """Of a default run. Shorter ones miss rare modes, and so understate their errors."""
-_LEAST_WINDOWS = 1
-"""The first look waits until each chain should have had every term in this many windows."""
-_SAFETY = 1.15
-"""Aim this much past the length that should just meet the target, so that few looks are needed."""
-_LEAST_GROWTH, _UNMIXED_GROWTH, _MOST_GROWTH = 1.25, 2, 8
+_SAFETY = 1.05
+"""Aim this much past the length that should just meet the target."""
+_LEAST_GROWTH, _MOST_GROWTH = 1.15, 2
+"""Between looks. The error of a short run is too rough to plan further ahead."""
 _FRESH_GROWTH = 4
-"""Where a run must grow this much, what it has done serves better as tuning than as draws."""
+"""Where a run must grow this much, what it has done serves better as tuning than as draws. Such
+fresh starts are at least this factor apart, so they cost under a third of the work."""
+_TRIAL_SHARE = 1 / 8
+"""Of the run so far: how long new jumps are tried before their rates are set."""
 _KNOWN_MODELS = 3
 """The best of each chain, from which the search for modes goes on."""
 
@@ -87,32 +90,34 @@ class _Run:
     def until(self, target: float, budget: int, draws: int) -> str:
         """Sample, and say why that ended."""
         allowed = budget * (_DEFAULT_DRAWS + _DEFAULT_TUNE) * self.sweeps
-        plan = self.tuning.schedule
-        to_see_all = _LEAST_WINDOWS * plan.round_sweeps * np.exp(-plan.log_chances.min())
-        sweeps = np.clip(to_see_all / _DEFAULT_DRAWS, max(_FIRST_SHARE * self.sweeps, 1), self.sweeps)
-        wanted = float(sweeps) * _DEFAULT_DRAWS
-        history, was_mixed = History(draws, wanted), True
+        wanted = self._first_length()
+        history, was_mixed, discarded = History(draws, wanted), True, 0
         self._start(tune=int(wanted) // 4)
         while True:
             self._extend(history, wanted)
             output = history.output(self.tuning.found.best_score)
-            error, mixed = self._judge(output)
+            found = estimate_inclusion(output)
+            error, mixed = self._judge(output, found)
             if error <= target and mixed:
                 return f"the Monte Carlo errors are under the target of {target:g}"
-            left = allowed - self.spent
+            length, left = history.length, allowed - self.spent
             if left < history.batch_length:
                 return f"the budget of {budget} was spent before the target was met"
-            needed = _SAFETY * (error / target) ** 2
-            growth = min(max(needed, _LEAST_GROWTH if mixed else _UNMIXED_GROWTH), _MOST_GROWTH)
-            if not (mixed or was_mixed):  # The early draws may be what holds them apart.
-                growth = max(growth, _FRESH_GROWTH)
-            expected = min(max(needed, growth) * history.length, left)
-            self.advance(0, total=self.spent + expected, description=_label(error, target, mixed))
-            wanted, was_mixed = min(growth * history.length, history.length + left), mixed
-            if growth >= _FRESH_GROWTH and left >= _FRESH_GROWTH * history.length:
-                self._review(output, history.batch_length)
-                wanted = min(wanted, left)
-                history, was_mixed = History(draws, wanted), True
+            growth = max(_SAFETY * (error / target) ** 2, _LEAST_GROWTH if mixed else _MOST_GROWTH)
+            total = self.spent + min((growth - 1) * length, left)
+            self.advance(0, total=total, description=_label(error, target, mixed))
+            # If the chains disagree twice running, their early draws may be what parts them.
+            is_far = growth >= _FRESH_GROWTH or not (mixed or was_mixed)
+            wanted, was_mixed = min(min(growth, _MOST_GROWTH) * length, length + left), mixed
+            if is_far and _FRESH_GROWTH * discarded <= length <= left / _FRESH_GROWTH:
+                self._review(output, found, length)
+                history, discarded = History(draws, wanted), length
+
+    def _first_length(self) -> float:
+        plan = self.tuning.schedule
+        to_see_all = plan.round_sweeps * np.exp(-plan.log_chances.min())  # each term in a window
+        least = max(_FIRST_SHARE * self.sweeps, 1) * _DEFAULT_DRAWS
+        return float(np.clip(to_see_all, least, self.sweeps * _DEFAULT_DRAWS))
 
     def _start(self, tune: int) -> None:
         """From the best mode, from nothing, from the farthest mode, and then from anywhere."""
@@ -137,23 +142,25 @@ class _Run:
             if self.longest is None or history.length > self.longest.length:
                 self.longest = history
 
-    def _review(self, output: Output, length: int) -> None:
+    def _review(self, output: Output, found: Inclusion, length: int) -> None:
         """Search on from the best draws, so a mode that trapped one chain gets its jump."""
         assert output.shortfall is not None
         best = np.argsort(output.shortfall, axis=1, kind="stable")[:, :_KNOWN_MODELS, None]
         known = np.take_along_axis(output.gamma, best, axis=1).reshape(-1, output.gamma.shape[-1])
-        self.tuning.review(self.problem, self.search.survey(known))
-        for chain, stretch in zip(self.chains, self._draw(1, length), strict=True):
+        trial = int(_TRIAL_SHARE * length)
+        shortcuts = find_shortcuts(output.gamma, found.batches, length)
+        self.tuning.take(self.problem.space, self.search.survey(known), shortcuts)
+        self.tuning.review(self.problem)
+        for chain, stretch in zip(self.chains, self._draw(1, trial), strict=True):
             chain.learn_from(stretch)
         self.tuning.review(self.problem)
-        self._draw(1, length)
+        self._draw(1, trial // 2)
 
-    def _judge(self, output: Output) -> tuple[float, bool]:
+    def _judge(self, output: Output, found: Inclusion) -> tuple[float, bool]:
         """The largest Monte Carlo error, and whether more sweeps have nothing else to cure."""
         assert output.shortfall is not None
         output.check_sizes(self.problem)
         output.check_inflation(self.problem)
-        found = estimate_inclusion(output)
         mixing = judge_mixing(
             self.problem.terms.candidates,
             output.gamma,

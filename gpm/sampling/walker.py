@@ -15,6 +15,7 @@ from gpm.sampling.kernels.records import (
     FIT_STATE,
     JUMP_SUMS,
     NEEDED,
+    SMALL_JUMP,
     TERM_SUMS,
     WINDOW_SIZE,
     LeastSquares,
@@ -142,7 +143,10 @@ class Walker:
         self._needs = self._needs._replace(counts=_record(NEEDED))
 
     def _allocate(self, columns: int, slots: int) -> None:
-        p, widest = self.problem.space.n_terms, int(self.problem.statistics.widths.max())
+        p, widest = (
+            self.problem.space.n_terms,
+            int(self.problem.statistics.widths.max(initial=SMALL_JUMP)),
+        )
         room = -(-columns // BLOCK) * BLOCK + BLOCK
         width = room + -(-slots // BLOCK) * BLOCK + BLOCK // 2
 
@@ -184,7 +188,8 @@ class Walker:
             weights=aligned(room),
             chosen=integers(p + 1),
             listed=integers(columns + 1),
-            block=np.zeros((widest + 1, widest + 1)),
+            flipped=integers(widest),
+            block=aligned(widest + 1, widest // BLOCK * BLOCK + BLOCK),
         )
 
     def _correlations(self, response: Floats) -> Floats:

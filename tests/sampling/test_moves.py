@@ -27,8 +27,8 @@ JUMPS = [[0, 1], [0, 2, 6], [4, 5], [1, 3, 4, 5], [2, 3]]
 
 def only(move, problem):
     p = problem.space.n_terms
-    hub = (np.arange(p) % 3 == 0).astype(np.int8)
-    plain = schedule.sampling(problem, np.full(p, 0.5), hub, [], None)._replace(
+    sides = (np.concatenate(JUMPS) % 3 == 0).astype(np.int8)
+    plain = schedule.sampling(problem, np.full(p, 0.5), [], None)._replace(
         swaps=0.0, stride=1, mobility=np.ones(p)
     )
     chances = np.append(1, np.linspace(0.2, 0.8, p - 1))
@@ -37,7 +37,7 @@ def only(move, problem):
         "log_chances": np.log(chances),
         "arrivals": np.cumsum(-np.log1p(-chances * (chances < 1))),
     }
-    jumps = {"jump_sets": pack(JUMPS), "jump_rates": np.arange(1.0, 6.0)}
+    jumps = {"jump_sets": pack(JUMPS), "jump_sides": sides, "jump_rates": np.arange(1.0, 6.0)}
     changes = {
         "sweep": {},
         "swap": {"swaps": 4.0, "mobility": np.linspace(0.3, 1, p)},
@@ -103,7 +103,7 @@ def test_updated_scores_match_a_fresh_fit(n, p, size):
     y = np.diff(X, axis=1)[:, :size].sum(axis=1) + 0.1 * rng.standard_normal(n)
     model = gpm.Model.from_arrays(X, y, prior=gpm.ZellnerSiow(), model_prior=gpm.Bernoulli(0.4))
     walker, gamma = Walker(model.problem), np.zeros(p, np.int8)
-    plan = schedule.sampling(model.problem, np.full(p, size / p), gamma, [], None)
+    plan = schedule.sampling(model.problem, np.full(p, size / p), [], None)
     for seed in range(5):
         gamma = walker.walk(gamma, plan, 31, seed)[0]
         design = np.column_stack([np.ones(n), X[:, gamma == 1]])

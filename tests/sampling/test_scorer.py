@@ -60,11 +60,12 @@ def distorted():
 def test_draws_and_sums_follow_the_scorer(distorted):
     walker, models, logs = distorted
     chances = np.append(1, np.linspace(0.3, 0.8, 7))
-    plan = schedule.sampling(walker.problem, np.full(8, 0.5), models[0], [], None)._replace(
+    plan = schedule.sampling(walker.problem, np.full(8, 0.5), [], None)._replace(
         busy=np.array([0]),
         log_chances=np.log(chances),
         arrivals=np.cumsum(-np.log1p(-chances * (chances < 1))),
         jump_sets=pack([[0, 1], [0, 2, 6]]),
+        jump_sides=np.zeros(5, np.int8),
         jump_rates=np.array([0.5, 1.0]),
     )
     gamma, sums, draws = walker.walk(np.ones(8, np.int8), plan, 0, 0, propose=True)[0], [], []

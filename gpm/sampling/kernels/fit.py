@@ -8,7 +8,7 @@ import math
 
 import numpy as np
 
-from gpm.basics.arrays import Floats
+from gpm.basics.arrays import Floats, Ints
 from gpm.compiled.jit import hot, inlined
 from gpm.compiled.simd import LANES, if_less, load, smallest, splat, store
 from gpm.sampling.kernels.records import BLOCK, LeastSquares
@@ -139,28 +139,37 @@ def _close_slot(fit: LeastSquares, at: np.uint64, last: int) -> None:
 
 @hot
 def z_after_block(
-    fit: LeastSquares, gram: Floats, block: Floats, first: int, width: int, dependent: float
+    fit: LeastSquares, gram: Floats, block: Floats, columns: Ints, dependent: float
 ) -> float:
-    """z − along' S⁻¹ along for a term's columns, where S extends `left`; inf if S is singular."""
-    outside, z = fit.entry[first] == first, fit.state.z
+    """z − along' S⁻¹ along for flips of columns, where S extends `left`; inf if S is singular.
+
+    Columns that leave must come before those that enter.
+    """
+    width, z, entries = len(columns), fit.state.z, block[-1]
+    for a in range(padded(width, LANES)):
+        entries[a] = 0.0
     for a in range(width):
-        block[a, width] = fit.along[fit.entry[first + a]]
+        for b in range(a // LANES * LANES, padded(width + 1, LANES)):
+            block[a, b] = 0.0
+        block[a, width] = fit.along[fit.entry[columns[a]]]
+        outside = fit.entry[columns[a]] == columns[a]
         for b in range(a, width):
-            block[a, b] = gram[first + a, first + b] if outside else 0.0
-    entries = block[-1]
+            block[a, b] = gram[columns[a], columns[b]] if outside else 0.0
     for row in range(fit.state.columns):
         for a in range(width):
-            entries[a] = fit.basis[np.uint64(row), np.uint64(fit.entry[first + a])]
+            entries[a] = fit.basis[np.uint64(row), np.uint64(fit.entry[np.uint64(columns[a])])]
         for a in range(width):
-            entry = entries[a]
-            for b in range(a, width):
-                block[np.uint64(a), np.uint64(b)] -= entry * entries[np.uint64(b)]
+            entry = splat(entries[a])
+            for b in range(a // LANES * LANES, width, LANES):
+                at = a * block.shape[1] + b
+                store(block, at, load(block, at) - entry * load(entries, b))
     for a in range(width):
         if abs(block[a, a]) <= dependent:
             return np.inf
         z -= block[a, width] * block[a, width] / block[a, a]
         for b in range(a + 1, width):
             ratio = block[a, b] / block[a, a]
-            for c in range(b, width + 1):
-                block[np.uint64(b), np.uint64(c)] -= ratio * block[np.uint64(a), np.uint64(c)]
+            for c in range(b // LANES * LANES, width + 1, LANES):
+                at = b * block.shape[1] + c
+                store(block, at, load(block, at) - ratio * load(block, a * block.shape[1] + c))
     return z

@@ -2,18 +2,27 @@
 
 import math
 
+import numpy as np
+
 from gpm.basics.arrays import Indicators, Ints
 from gpm.compiled.heredity import keeps_heredity
 from gpm.compiled.jit import hot, inlined
 from gpm.compiled.seam import Bound
 from gpm.compiled.streams import uniform
-from gpm.sampling.kernels.records import LeastSquares, Needs, Target, Window, Work
+from gpm.sampling.kernels.fit import z_after_block
+from gpm.sampling.kernels.records import SMALL_JUMP, LeastSquares, Needs, Target, Window, Work
 from gpm.sampling.kernels.terms import (
     add_term,
     guide_score,
     remove_term,
     true_score,
 )
+from gpm.sampling.kernels.window import need_gram_row
+
+_ROUNDING = 0.01
+"""More than a forecast's error in the log."""
+_SAFE_PIVOT = 1e-7
+"""A forecast is given up at a column with less of itself left than this."""
 
 
 @hot
@@ -36,6 +45,9 @@ def jump(
     if size >= len(weights) - 1:
         return False
     prior += weights[size] - weights[fit.state.terms]
+    needed = math.log(uniform(work.stream)) - prior + fit.state.score
+    if scorer is None and _forecast(target, window, fit, work, needs, terms) < needed - _ROUNDING:
+        return False
     _flip(gamma, terms)
     allowed = True
     for term in terms:
@@ -43,12 +55,34 @@ def jump(
     if allowed and _follow(target, window, fit, work, needs, terms, True):
         guide = guide_score(target.table, needs, fit.state.columns, fit.state.z)
         proposed = true_score(scorer, window, work, guide)
-        if math.log(uniform(work.stream)) < proposed + prior - fit.state.score:
+        if proposed > needed:
             fit.state.guide_score, fit.state.score = guide, proposed
             return True
     _flip(gamma, terms)  # Undo it.
     _follow(target, window, fit, work, needs, terms, False)
     return False
+
+
+@inlined
+def _forecast(
+    target: Target, window: Window, fit: LeastSquares, work: Work, needs: Needs, terms: Ints
+) -> float:
+    """The score after a small jump, found without updating the fit; inf if that is not worth it."""
+    count, k = 0, fit.state.columns
+    for entering in range(2):  # Those that leave go first, which keeps the pivots large.
+        for term in terms:
+            if work.gamma[term] == entering:
+                continue
+            place = window.place[term]
+            for column in range(window.starts[place], window.starts[place + 1]):
+                if count == SMALL_JUMP:
+                    return np.inf
+                if entering:
+                    need_gram_row(target.columns, window, column)
+                work.flipped[count] = column
+                count, k = count + 1, k + 2 * entering - 1
+    z = z_after_block(fit, window.gram, work.block, work.flipped[:count], _SAFE_PIVOT)
+    return guide_score(target.table, needs, k, z) if _SAFE_PIVOT < z < np.inf else np.inf
 
 
 @inlined
@@ -85,11 +119,11 @@ def _is_fitted(window: Window, fit: LeastSquares, term: int) -> bool:
 
 
 @inlined
-def is_aligned(gamma: Indicators, hub: Indicators, terms: Ints) -> bool:
-    """Whether `terms` are all as in `hub` or all otherwise. Flipping them does not change that."""
+def is_aligned(gamma: Indicators, side: Indicators, terms: Ints) -> bool:
+    """Whether `terms` are all as in `side` or all otherwise. Flipping them does not change that."""
     differing = 0
-    for term in terms:
-        differing += gamma[term] ^ hub[term]
+    for at in range(len(terms)):
+        differing += gamma[terms[at]] ^ side[at]
     return differing == 0 or differing == len(terms)
 
 

@@ -14,6 +14,8 @@ from gpm.compiled.lookup import Table
 
 BLOCK = 16
 """Rows are processed, and padded, in blocks of this many entries."""
+SMALL_JUMP = 16
+"""A jump of up to this many columns is scored before it is made."""
 
 FIT_STATE = np.dtype(
     [
@@ -78,9 +80,9 @@ class Schedule(NamedTuple):
     """Swaps begun in a sweep, for each term in the model."""
     mobility: Floats
     """For each term, the chance that a swap which would take it out goes ahead."""
-    hub: Indicators
-    """A jump is tried only where its terms all agree with this model, or all differ from it."""
     jump_sets: Ragged
+    jump_sides: Indicators
+    """Beside the sets' items. A jump is tried where its terms all agree with these, or none."""
     jump_rates: Floats
     """The running sum of each set's attempts a sweep."""
     stride: int
@@ -158,6 +160,8 @@ class Work(NamedTuple):
     chosen: Ints
     listed: Ints
     """The model's terms, as a scorer takes them."""
+    flipped: Ints
+    """The columns that `block` is about."""
     block: Floats
 
 

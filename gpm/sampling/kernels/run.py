@@ -168,9 +168,10 @@ def _all_moves(
     sets, rates = schedule.jump_sets, schedule.jump_rates
     for _ in range(_round_at_random(work.stream, rates[-1]) if len(rates) else 0):
         pick = first_above(rates, uniform(work.stream) * rates[-1])
-        terms, sums = sets.items[sets.starts[pick] : sets.starts[pick + 1]], ledger.jumps[pick]
+        start, end, sums = sets.starts[pick], sets.starts[pick + 1], ledger.jumps[pick]
+        terms = sets.items[start:end]
         sums.picked += 1
-        if is_aligned(work.gamma, schedule.hub, terms):
+        if is_aligned(work.gamma, schedule.jump_sides[start:end], terms):
             sums.tried += 1
             sums.made += jump(target, scorer, window, fit, work, needs, terms)
     for count in range(2, schedule.stride + 1):

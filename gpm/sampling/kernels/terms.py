@@ -81,12 +81,15 @@ def _z_after_wide_flip(
     target: Target, window: Window, fit: LeastSquares, work: Work, needs: Needs, term: int
 ) -> float:
     first, width = window.starts[term], width_of(window, term)
+    columns = work.flipped[:width]
+    for at in range(width):
+        columns[at] = first + at
     if fit.entry[first] != first:
-        return z_after_block(fit, window.gram, work.block, first, width, 0.0)
+        return z_after_block(fit, window.gram, work.block, columns, 0.0)
     for column in range(first, first + width):
         need_gram_row(target.columns, window, column)
     suspect = _WIDE_CAUTION * suspect_below(fit, target.dependent)
-    z = z_after_block(fit, window.gram, work.block, first, width, suspect)
+    z = z_after_block(fit, window.gram, work.block, columns, suspect)
     if z == np.inf and add_term(target, window, fit, needs, term, True):
         z = fit.state.z
         remove_term(window, fit, term)
