@@ -60,7 +60,7 @@ class Search:
         self._settled: Terms | None = None
         self.plain = self._explore(frozenset(), frozenset())[0]
         for terms in self.paths.starts():
-            self._climb_within(self._with_parents(frozenset(terms.tolist())))
+            self._explore(frozenset(terms.tolist()), frozenset())
 
     def survey(self, known: Iterable[Indicators] = ()) -> Survey:
         """Search on, also from `known` models, such as the best that the chains have drawn."""
@@ -141,7 +141,8 @@ class Search:
         singles, groups = self.screen.promising(_array(base), _array(barred))
         if barred and self.paths.can_eliminate_all and self.eliminations_left > 0:
             self.eliminations_left -= 1
-            groups.append(self.paths.survivors(self.screen.columns_of(_array(barred))).tolist())
+            closed = self.screen.columns_of(_array(barred))
+            groups += [terms.tolist() for terms in self.paths.survivors(closed)[:1]]
         tied = [[term] for term in singles if self.space.parents[term]][:3]
         starts = dict.fromkeys(
             self._with_parents(base.union(each)) for each in [[], *groups, *tied]

@@ -36,6 +36,8 @@ _PENALTIES = np.geomspace(0.8, 0.002, 24)
 _DESCENTS = 12
 _ELBOWS = 3
 _GRID = 8
+_FAR_SIZES, _NEAR_SCORE = 5, 30.0
+"""A rival has this many columns over twice the best model's, and is within this in the log."""
 
 
 class Paths:
@@ -49,18 +51,18 @@ class Paths:
         """Terms from which to climb: the best model on each path."""
         columns = len(self.statistics.columns)
         if self.can_eliminate_all:
-            yield self.survivors(np.zeros(columns, bool))
+            yield from self.survivors(np.zeros(columns, bool))
         if columns <= self.depth:
             return
         for kept in (np.zeros(0, np.int64), self._lasso()):
             for _ in range(_ROUNDS):
                 budget = _GROUPED_BUDGET if len(kept) else _EXACT_BUDGET
                 ranked, z = self._rank(self._forward(kept, budget=budget))
-                yield self._best_on(ranked, z)
+                yield from self._best_on(ranked, z)
                 kept = ranked[: len(ranked) // 2]
 
-    def survivors(self, closed: Flags) -> Ints:
-        """The best terms that elimination finds among all columns but the closed ones."""
+    def survivors(self, closed: Flags) -> list[Ints]:
+        """The best models that elimination finds among all columns but the closed ones."""
         ranked, z = _eliminate(self._full_inverse, self.screen.correlations, closed)
         if len(closed) >= self.statistics.freedom:  # The ridge has blurred the fits.
             ranked, z = self._rank(self._forward(ranked[: self.depth], closed))
@@ -86,9 +88,10 @@ class Paths:
         ranked, z = _eliminate(inverse, self.screen.correlations[columns], none)
         return columns[ranked], z
 
-    def _best_on(self, ranked: Ints, z: Floats) -> Ints:
+    def _best_on(self, ranked: Ints, z: Floats) -> list[Ints]:
         """The terms of the best model ranked[:k], whose residual share is z[k − 1].
 
+        Also those of a much larger one that comes close, and may lack only a term or two.
         Each size costs a new cell of the table, so only the elbows and a grid are scored.
         """
         space, table = self.problem.space, self.problem.bayes_factors
@@ -98,14 +101,18 @@ class Paths:
         sizes = np.cumsum(is_new)
         count = np.searchsorted(sizes, space.max_size, side="right")
         if not count:
-            return terms[:0]
+            return []
         gains = np.append(-np.diff(np.log(z), prepend=0), 0)[: count + 1]
         spare = self.statistics.freedom - np.arange(1, count + 2)
         elbows = largest(-np.diff(np.log1p(gains.clip(0) * spare)), _ELBOWS)
         ends = np.union1d(elbows, np.geomspace(1, count, _GRID).round().astype(int) - 1)
         priors = space.log_size_weights[sizes[ends] + space.terms_lacking[sizes[ends]]]
         priors = priors + np.cumsum(space.log_odds[terms] * is_new)[ends]
-        return np.unique(terms[: ends[np.argmax(priors + table(ends + 1, z[ends]))] + 1])
+        scores = priors + table(ends + 1, z[ends])
+        best = ends[scores.argmax()]
+        rivals = (ends > 2 * best + _FAR_SIZES) & (scores > scores.max() - _NEAR_SCORE)
+        rival = ends[rivals][scores[rivals].argsort()[-1:]]
+        return [np.unique(terms[: end + 1]) for end in (best, *rival)]
 
     def _forward(
         self, start: Ints, closed: Flags | None = None, budget: float = _GROUPED_BUDGET

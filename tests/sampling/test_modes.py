@@ -135,7 +135,7 @@ def test_a_certain_factor_of_many_levels_is_seldom_scored_or_moved():
         pd.DataFrame(rng.standard_normal((1500, 6))).add_prefix("x"),
         np.arange(1500) % 150,
     )
-    data["f"] = level.astype(str)
+    data["f"] = [f"level {each}" for each in level]
     data["y"] = 0.07 * data.x0 + rng.standard_normal(150)[level] + rng.standard_normal(1500)
     model = gpm.Model("y ~ .", data)
     plan = Tuning(model.problem, Search(Walker(model.problem)).survey()).schedule
