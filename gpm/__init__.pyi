@@ -29,7 +29,9 @@ from .priors.models import BetaBinomial as BetaBinomial
 from .priors.models import Nested as Nested
 from .priors.models import SizePrior as SizePrior
 from .priors.models import Uniform as Uniform
+from .results.coefficients.table import coefficients as coefficients
 from .results.outliers import outliers as outliers
+from .results.pairs import joint_inclusion as joint_inclusion
 from .results.plots import plot_coefficients as plot_coefficients
 from .results.plots import plot_inclusion as plot_inclusion
 from .results.plots import plot_joint_inclusion as plot_joint_inclusion
@@ -41,9 +43,7 @@ from .results.plots import plot_top_models as plot_top_models
 from .results.report import write_report as write_report
 from .results.storage import load as load
 from .results.storage import save as save
-from .results.tables import coefficients as coefficients
 from .results.tables import inclusion as inclusion
-from .results.tables import joint_inclusion as joint_inclusion
 from .results.tables import median_model as median_model
 from .results.tables import model_size as model_size
 from .results.tables import select_by_fdr as select_by_fdr

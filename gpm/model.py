@@ -15,6 +15,7 @@ from gpm.families.base import Family
 from gpm.priors.g import GPrior
 from gpm.priors.models import ModelPrior
 from gpm.results import layout
+from gpm.results.answers import Answers
 from gpm.results.assembly import exact_result, sampled_result
 from gpm.results.verdict import diagnose
 from gpm.specification import Specification
@@ -24,7 +25,7 @@ if TYPE_CHECKING:
     import pymc as pm
 
 
-class Model(Specification):
+class Model(Answers):
     """A regression whose terms are uncertain.
 
     `data` is a pandas, Polars or Dask data frame. The `family` follows from the response's form

@@ -156,8 +156,8 @@ class TestShapes:
         model = gpm.Model("y ~ b", data)
         idata = checked(model, engine)
         assert idata["posterior/beta"].shape == idata["posterior/gamma"].shape == (4, 400, 1)
-        assert gpm.inclusion(idata).shape == (1, 4)
-        assert gpm.coefficients(idata).shape == (2, 4)
+        assert len(gpm.inclusion(idata)) == 1
+        assert len(gpm.coefficients(idata)) == 2
         assert gpm.top_models(idata).shape == (2, 3)
         assert gpm.joint_inclusion(idata).shape == (0, 4)
         for estimator, interval in itertools.product(["average", "best"], ["observation", "mean"]):

@@ -176,7 +176,7 @@ def _predict(
 def _terms(idata: "xr.DataTree") -> "pd.DataFrame":
     """The inclusion table, with the model-averaged coefficient of each term that has just one."""
     owner = idata["design/term_of_column"].to_series()
-    slopes = gpm.coefficients(idata).iloc[1:].set_axis(owner.to_numpy())
+    slopes = gpm.coefficients(idata).iloc[-len(owner) :].set_axis(owner.to_numpy())
     table = gpm.inclusion(idata)
     slopes = slopes[~slopes.index.duplicated(keep=False)].reindex(range(len(table)))
     return table.assign(coefficient=slopes["mean"].to_numpy(), sd=slopes["sd"].to_numpy())

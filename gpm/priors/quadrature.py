@@ -57,6 +57,15 @@ def draw_g(prior: MixturePrior, z: Floats, sizes: Sizes, rng: np.random.Generato
     return g
 
 
+def posterior_nodes(prior: MixturePrior, z: Floats, sizes: Sizes) -> tuple[Floats, Floats]:
+    """Values of g, and their posterior probabilities as (z, node)."""
+    low, high = _window(prior, z, sizes)
+    u = np.linspace(low, high, max(129, int((high - low) * np.sqrt(sizes.k + 4))))
+    logs = _log_integrand(prior, u, z, sizes)
+    weights = np.exp(logs - logs.max(axis=1, keepdims=True))
+    return _to_support(prior, u, sizes)[0], weights / weights.sum(axis=1, keepdims=True)
+
+
 def draw_prior_g(prior: GPrior, sizes: Sizes, count: int, rng: np.random.Generator) -> Floats:
     """Draws of g before any data, for a model of `sizes.k` columns."""
     if isinstance(prior, PointPrior):

@@ -8,6 +8,7 @@ import xarray as xr
 from gpm.data.design import Design
 from gpm.problem import Draws, Figures
 from gpm.results import fingerprint, layout
+from gpm.results.coefficients import stored as coefficients
 from gpm.results.median import median_gamma
 from gpm.results.objections import as_attributes
 from gpm.results.sets import as_variables, find_sets
@@ -25,7 +26,7 @@ def exact_result(model: Specification, found: "Enumeration", draws: Draws) -> xr
         "error_bound": found.error_bound,
         "models_scored": float(found.models_scored),
     }
-    return _result(model, draws, found.figures, "exact", xr.Dataset(extras))
+    return _result(model, draws, found.figures, "exact", xr.Dataset(extras), found=found)
 
 
 def sampled_result(
@@ -51,6 +52,7 @@ def _result(
     group: str,
     extras: xr.Dataset,
     judged: Design | None = None,
+    found: "Enumeration | None" = None,
 ) -> xr.DataTree:
     """`judged` is the design to check, where a PyMC model has shifted the response."""
     attrs: dict[str, str | int | float] = {
@@ -81,6 +83,8 @@ def _result(
         extras,
         attrs,
     )
+    summary = coefficients.summarise(model, draws, figures, found, shifted=judged is not None)
+    idata[coefficients.GROUP] = xr.DataTree(summary)
     for name, findings in model.family.findings(model.design, draws).items():
         idata[name] = xr.DataTree(findings)
     return idata

@@ -11,11 +11,8 @@ from scipy.special import logit
 from gpm.basics import validate
 from gpm.basics.arrays import Flags, Floats, Ints
 from gpm.basics.messages import listed
-from gpm.data.terms import INTERCEPT
-from gpm.results.layout import chains_and_draws, coefficient_names, figures_of
+from gpm.results.layout import chains_and_draws, figures_of
 
-MOST_PAIRED_TERMS = 1_000
-_BLOCK_CELLS = 1_000_000
 _UNDERFLOW = 1e-280
 """The engines drop masses under about 1e-300, and no number of models makes those sum to this."""
 _RULE_OF_THREE = 3
@@ -70,26 +67,6 @@ def _unseen(idata: xr.DataTree) -> tuple[Floats | float, Floats | float]:
     )
 
 
-def coefficients(idata: xr.DataTree, prob: float = 0.9) -> pd.DataFrame:
-    """The model-averaged mean, sd and central interval of the intercept and of each column.
-
-    They are in the data's units, and a model without the column counts as a zero.
-    """
-    figures_of(idata)
-    tail = (1 - validate.number("prob", prob, above=0, below=1)) / 2
-    beta = idata["posterior/beta"].to_numpy()
-    table = np.zeros((1 + beta.shape[-1], 4))
-    table[:1] = _describe(idata["posterior/intercept"].to_numpy()[..., None], tail)
-    drawn_terms = idata["posterior/gamma"].to_numpy().any(axis=(0, 1))
-    drawn = np.flatnonzero(drawn_terms[idata["design/term_of_column"].to_numpy()])
-    step = max(_BLOCK_CELLS // beta[..., 0].size, 1)
-    for start in range(0, len(drawn), step):
-        block = drawn[start : start + step]
-        table[1 + block] = _describe(beta.take(block, axis=-1), tail)
-    index = pd.Index([INTERCEPT, *coefficient_names(idata).tolist()], name="coefficient")
-    return pd.DataFrame(table, index=index, columns=["mean", "sd", "lower", "upper"])
-
-
 def top_models(idata: xr.DataTree, n: int = 10) -> pd.DataFrame:
     """The `n` most probable of the models that the result keeps: probability, size and terms.
 
@@ -123,35 +100,6 @@ def model_size(idata: xr.DataTree) -> pd.DataFrame:
     return pd.DataFrame({"probability": posterior.values, "prior": prior}, index=index)
 
 
-def joint_inclusion(idata: xr.DataTree, terms: int | Sequence[str] = 30) -> pd.DataFrame:
-    """A row for each pair of terms, from the draws. Pairs that stand in for each other come first.
-
-    `terms` is a list of names, or how many of the most uncertain terms to take. `both` and `either`
-    are probabilities, and `independent` is what `both` would be for unrelated terms. `correlation`
-    is that of the two indicators: negative for substitutes, positive for terms that need each
-    other, and NaN if one of them never changed. A pair is in the list's order, or in design order.
-    """
-    chosen = pick(uncertainty(idata), terms)
-    chosen = chosen if np.iterable(terms) else np.sort(chosen)
-    if len(chosen) > MOST_PAIRED_TERMS:
-        raise ValueError(f"the limit is {MOST_PAIRED_TERMS:,} terms to pair; got {len(chosen):,}")
-    gamma = idata["posterior/gamma"].to_numpy().take(chosen, axis=-1)
-    draws = gamma.reshape(-1, len(chosen)).astype(float)
-    together = draws.T @ draws / len(draws)
-    alone, (first, second) = np.diag(together), np.triu_indices(len(chosen), 1)
-    both, independent = together[first, second], alone[first] * alone[second]
-    spread = np.where((alone > 0) & (alone < 1), np.sqrt(alone * (1 - alone)), np.nan)
-    columns = {
-        "both": both,
-        "either": alone[first] + alone[second] - both,
-        "independent": independent,
-        "correlation": (both - independent) / (spread[first] * spread[second]),
-    }
-    names = _names(idata)[chosen]
-    index = pd.MultiIndex([names, names], [first, second], names=["first", "second"])
-    return pd.DataFrame(columns, index=index).sort_values("correlation", kind="stable")
-
-
 def select_by_fdr(idata: xr.DataTree, level: float = 0.05) -> list[str]:
     """The longest list of terms in which the expected share of false ones is at most `level`.
 
@@ -164,12 +112,6 @@ def select_by_fdr(idata: xr.DataTree, level: float = 0.05) -> list[str]:
     rate = np.cumsum(exclusion[ranked]) / np.arange(1, len(ranked) + 1)
     selected[ranked[rate <= level]] = True
     return _names(idata)[selected].tolist()
-
-
-def uncertainty(idata: xr.DataTree) -> pd.Series:
-    """The posterior variance of each term's indicator."""
-    figures = figures_of(idata)
-    return pd.Series(figures["inclusion"].values * figures["exclusion"].values, _names(idata))
 
 
 def pick(scores: pd.Series, terms: int | Sequence[str]) -> Ints:
@@ -194,14 +136,3 @@ def _forced(idata: xr.DataTree) -> Flags:
 
 def _names(idata: xr.DataTree) -> np.ndarray:
     return idata["design/term"].to_numpy()
-
-
-def _describe(values: Floats, tail: float) -> Floats:
-    """The mean, sd and two quantiles of each column of (chain, draw, column)."""
-    draws = values.reshape(-1, values.shape[-1])
-    table = np.zeros((draws.shape[1], 4))
-    table[:, 0], table[:, 1] = draws.mean(axis=0), draws.std(axis=0)
-    # A column with fewer non-zero draws than one tail holds has both quantiles at zero.
-    often = np.count_nonzero(draws, axis=0) > tail * (len(draws) - 1) - 1
-    table[often, 2:] = np.quantile(draws.T[often], [tail, 1 - tail], axis=1).T
-    return table

@@ -55,7 +55,7 @@ def test_a_plot_draws(kind, plot):
 def test_the_summary_has_a_row_for_each_parameter_and_none_for_a_row(kind):
     table = az.summary(result(kind), round_to="none")
     assert len(table) == 4 + 5 + 4 + (11 if kind == "offset" else 0)
-    expected = gpm.coefficients(result(kind)).loc["a", "mean"]
+    expected = result(kind)["posterior/beta"].sel(coefficient="a").mean().item()
     assert table.loc["beta[a]", "mean"] == pytest.approx(expected)
     assert -100 < az.loo(result(kind)).elpd < -80
 

@@ -38,18 +38,6 @@ def test_the_bayes_factor_survives_a_probability_that_rounds_to_one():
 
 
 @both
-@pytest.mark.parametrize("prob", [0.5, 0.9, 0.999])
-def test_coefficients_describe_the_draws(engine, prob):
-    _, idata = crime(engine)
-    posterior = idata["posterior"]
-    draws = np.dstack([posterior["intercept"], posterior["beta"]]).reshape(4000, -1)
-    bounds = np.quantile(draws, [(1 - prob) / 2, (1 + prob) / 2], axis=0)
-    table = gpm.coefficients(idata, prob)
-    assert list(table.index) == ["Intercept", *posterior["coefficient"].values]
-    assert np.allclose(table, np.column_stack([draws.mean(0), draws.std(0), *bounds]))
-
-
-@both
 def test_models_sizes_and_pairs_match_brute_force(engine):
     data = frame().eval("c = a + 0.1 * c")
     model = gpm.Model("y ~ .", data, prior=gpm.Robust(), model_prior=gpm.Uniform(), always=["d"])
@@ -78,6 +66,7 @@ def test_models_sizes_and_pairs_match_brute_force(engine):
         expected = exact.probability @ np.column_stack([one & other, one | other])
         assert np.allclose(row[["both", "either"]], expected, atol=2.5 * standard_error(idata))
     draws = idata["posterior/gamma"].sel(term=["a", "c"]).values.reshape(-1, 2)
+    assert pairs.jointness.iloc[0] == pytest.approx(draws.all(1).sum() / np.sum(draws.sum(1) == 1))
     assert pairs.correlation.iloc[0] == pytest.approx(np.corrcoef(draws.T)[0, 1])
     assert gpm.joint_inclusion(idata, ["a", "d"]).correlation.isna().all()
 

@@ -12,7 +12,7 @@ from matplotlib.axes import Axes
 from matplotlib.colors import LinearSegmentedColormap
 from matplotlib.figure import Figure
 
-from gpm.results import tables
+from gpm.results import pairs, tables
 from gpm.results.plots import canvas
 
 
@@ -82,20 +82,20 @@ def plot_joint_inclusion(
 
     `terms` is a list of names, or how many of the most uncertain to take.
     """
-    scores = tables.uncertainty(idata)
+    scores = pairs.uncertainty(idata)
     names = scores.index[canvas.choose(scores, terms)]
     if len(names) < 2:
         figure = canvas.prepare(figure, 20, 3)
         figure.subplots().set_axis_off()
         canvas.note(figure.axes[0], "One term makes no pair")
         return canvas.finish(figure)
-    pairs = tables.joint_inclusion(idata, names)["correlation"]
-    matrix = pairs.unstack("first").reindex(index=names[1:], columns=names[:-1])
+    correlation = pairs.joint_inclusion(idata, names)["correlation"]
+    matrix = correlation.unstack("first").reindex(index=names[1:], columns=names[:-1])
     side = 1.1 * max(len(names), 10) + canvas.label_width(names)
     figure = canvas.prepare(figure, side + 8, side + 1)
     axes = figure.subplots()
     colours = LinearSegmentedColormap.from_list("pairs", ["C1", "0.96", "C0"])
-    reach = max(np.abs(pairs.fillna(0)).max(), 0.25)
+    reach = max(np.abs(correlation.fillna(0)).max(), 0.25)
     image = axes.imshow(matrix, cmap=colours, vmin=-reach, vmax=reach, interpolation="none")
     canvas.name_rows(axes, matrix.index)
     labels = [canvas.label(name) for name in matrix.columns]

@@ -14,7 +14,9 @@ from matplotlib.figure import Figure
 
 from gpm.basics.files import replacing
 from gpm.results import plots, tables
+from gpm.results.coefficients.table import coefficients as coefficient_table
 from gpm.results.layout import figures_of
+from gpm.results.pairs import joint_inclusion
 from gpm.results.sets import shared_signals
 from gpm.results.verdict import diagnose
 
@@ -49,9 +51,9 @@ def write_report(idata: xr.DataTree, path: str | os.PathLike[str]) -> None:
 
 
 def _tables(idata: xr.DataTree) -> dict[str, Any]:
-    inclusion, coefficients = tables.inclusion(idata), tables.coefficients(idata)
+    inclusion, coefficients = tables.inclusion(idata), coefficient_table(idata).iloc[:, :4]
     by_column = inclusion["probability"].iloc[idata["design/term_of_column"].to_numpy()]
-    columns = tables.pick(by_column, MOST_TABLE_ROWS)
+    columns, level = tables.pick(by_column, MOST_TABLE_ROWS), len(coefficients) - len(by_column)
     return {
         "about": idata.attrs,
         "diagnosis": diagnose(idata),
@@ -62,9 +64,9 @@ def _tables(idata: xr.DataTree) -> dict[str, Any]:
         "n_terms": len(inclusion),
         "inclusion": inclusion.iloc[tables.pick(inclusion["probability"], MOST_TABLE_ROWS)],
         "n_coefficients": len(coefficients),
-        "coefficients": coefficients.iloc[[0, *(columns + 1)]],
+        "coefficients": coefficients.iloc[[*range(level), *(columns + level)]],
         "top_models": tables.top_models(idata),
-        "substitutes": tables.joint_inclusion(idata).query("correlation < -0.1").head(10),
+        "substitutes": joint_inclusion(idata).query("correlation < -0.1").head(10),
     }
 
 

@@ -1,0 +1,1 @@
+"""The posterior of each coefficient: a mass at zero, and a distribution given that it is in."""

@@ -1,0 +1,102 @@
+"""Each coefficient's posterior given that its term is in, summed over models or over draws."""
+
+from dataclasses import dataclass, replace
+
+import numpy as np
+from scipy.sparse import coo_array
+
+from gpm.basics.arrays import Floats, Indicators, Ints
+from gpm.families.gaussian.conditionals import conditionals, units_of
+from gpm.problem import Problem
+from gpm.results.coefficients.shapes import Components, variance_factor
+from gpm.results.coefficients.weights import Weights
+
+
+@dataclass(frozen=True, eq=False)
+class Marginals:
+    """For the intercept and then each column. One that no model at hand holds has NaN."""
+
+    mean: Floats
+    sd: Floats
+    error: Floats
+    """The Monte Carlo error of the mean."""
+    seen: Floats
+    """The weight of the models that hold it."""
+    components: Components | None = None
+    """None where the shape is that of the draws."""
+
+    def consistent_with(self, problem: Problem, inclusion: Floats) -> "Marginals":
+        """Move the forced coefficients, as the others' averages take the engine's probabilities.
+
+        So the averages still make a line through the middle of the data.
+        """
+        forced, mean = np.append(True, problem.terms.forced_columns), self.mean.copy()
+        inside = np.repeat(inclusion, problem.statistics.widths)
+        change = np.nan_to_num((inside - self.seen[~forced] / self.seen.max()) * mean[~forced])
+        mean[forced] -= problem.information.columns_on_forced @ change
+        return replace(self, mean=mean)
+
+
+def summed_over(
+    problem: Problem, models: Indicators, weights: Weights, inclusion: Floats
+) -> Marginals:
+    """Under plain normal errors, from the conditional distributions given each model."""
+    columns = []
+    for batch in conditionals(problem, models):
+        each = batch.models[:, None, None], batch.parameters[..., None], batch.shares[:, None]
+        parts = np.broadcast_arrays(*each, batch.centres, batch.square_scales, batch.freedom)
+        columns.append([part.ravel() for part in parts])
+    model, parameter, share, centre, square_scale, freedom = map(
+        np.concatenate, zip(*columns, strict=True)
+    )
+    units, variance = units_of(problem), square_scale * variance_factor(freedom)
+    found, weight = _moments(weights, model, parameter, share, centre, variance, len(units))
+    sd = np.where(found.sd > 0, found.sd, 1)[parameter]
+    standard = (centre - found.mean[parameter]) / sd, np.sqrt(square_scale) / sd
+    components = Components(parameter, weight, *standard, freedom).merged()
+
+    # What a term's probability has beyond the listed models may be missing from the draws too.
+    forced, wanted = np.append(True, problem.terms.forced_columns), np.ones(len(units))
+    wanted[~forced] = np.repeat(inclusion, problem.statistics.widths)
+    missed = (1 - found.seen / np.maximum(wanted, 1e-300)).clip(min=0)
+    error = np.where(found.error > 0, found.error, missed * found.sd)
+    return Marginals(found.mean * units, found.sd * units, error * units, found.seen, components)
+
+
+def of_draws(intercept: Floats | None, beta: Floats) -> Marginals:
+    """From draws of shapes (draw,) and (draw, column)."""
+    draw, column = np.nonzero(beta)
+    parameter, values = column + 1, beta[draw, column]
+    if intercept is not None:
+        draw, values = np.append(np.arange(len(beta)), draw), np.append(intercept, values)
+        parameter = np.append(np.zeros(len(beta), np.int64), parameter)
+    units = np.full(1 + beta.shape[1], np.finfo(float).tiny)
+    np.maximum.at(units, parameter, np.abs(values))
+    weights, values = Weights.equal(len(beta)), values / units[parameter]
+    found = _moments(weights, draw, parameter, 1.0, values, 0.0, len(units))[0]
+    return Marginals(found.mean * units, found.sd * units, found.error * units, found.seen)
+
+
+def _moments(
+    weights: Weights,
+    model: Ints,
+    parameter: Ints,
+    share: Floats | float,
+    centre: Floats,
+    variance: Floats | float,
+    count: int,
+) -> tuple[Marginals, Floats]:
+    """Of mixtures, with each component's weight within its own. Errors are from batch means."""
+    weight = weights.total[model] * share
+    seen = np.bincount(parameter, weight, count)
+    weight /= seen[parameter]
+    blank = np.where(seen > 0, 0, np.nan)
+    mean = np.bincount(parameter, weight * centre, count) + blank
+    gap = centre - mean[parameter]
+    sd = np.sqrt(np.bincount(parameter, weight * (variance + gap * gap), count)) + blank
+    shape, batches = (len(weights.known), count), weights.drawn.shape[0]
+    at = np.flatnonzero(weights.known[model] == 0)
+    gaps = coo_array(((share * gap)[at], (model[at], parameter[at])), shape=shape)
+    spread = (weights.drawn @ gaps.tocsr()).toarray().std(axis=0) / (seen + blank)
+    error = spread * batches / np.sqrt(max(batches - 1, 1))
+    return Marginals(mean, sd, error, seen), weight

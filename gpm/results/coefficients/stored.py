@@ -1,0 +1,81 @@
+"""The group "coefficients" of a result, and what stands in for it where a result has none."""
+
+from typing import TYPE_CHECKING
+
+import numpy as np
+import xarray as xr
+
+from gpm.basics.arrays import Floats
+from gpm.data.statistics import lengths_of
+from gpm.data.terms import INTERCEPT
+from gpm.problem import Draws, Figures
+from gpm.results.coefficients import marginals
+from gpm.results.coefficients.marginals import Marginals
+from gpm.results.coefficients.shapes import Components, Mixtures, Samples
+from gpm.results.coefficients.weights import drawn_models, enumerated_models
+from gpm.specification import Specification
+
+if TYPE_CHECKING:
+    from gpm.enumeration.tally import Enumeration
+
+GROUP = "coefficients"
+
+
+def summarise(
+    model: Specification, draws: Draws, figures: Figures, found: "Enumeration | None", shifted: bool
+) -> xr.Dataset:
+    """A response that a PyMC model has `shifted` differs from draw to draw."""
+    problem = model.problem
+    if problem.has_scorer or shifted:
+        given = marginals.of_draws(*flat(draws.intercept, draws.beta))
+    else:
+        models = (
+            enumerated_models(found, problem.statistics) if found else drawn_models(draws.gamma)
+        )
+        given = marginals.summed_over(problem, *models, figures.inclusion)
+    return as_group(model, given.consistent_with(problem, figures.inclusion))
+
+
+def flat(intercept: Floats | None, beta: Floats) -> tuple[Floats | None, Floats]:
+    """With one axis for chains and draws."""
+    return None if intercept is None else intercept.ravel(), beta.reshape(-1, beta.shape[-1])
+
+
+def as_group(model: Specification, given: Marginals) -> xr.Dataset:
+    figures = {"mean": given.mean, "sd": given.sd, "mcse": given.error}
+    figures["standardizer"] = np.append(np.nan, _standardizers(model))
+    variables = {name: ("parameter", values) for name, values in figures.items()}
+    for name, values in (given.components._asdict() if given.components else {}).items():
+        variables[f"component_{name}"] = "component", values
+    return xr.Dataset(variables, {"parameter": [INTERCEPT, *model.design.terms.columns]})
+
+
+def shapes_of(group: xr.Dataset, intercept: Floats | None, beta: Floats) -> Mixtures | Samples:
+    if "component" not in group.dims:
+        return Samples(intercept, beta, group["mean"].values)
+    parts = Components._make(group[f"component_{name}"].values for name in Components._fields)
+    return Mixtures(parts, group["mean"].values, group["sd"].values)
+
+
+def _standardizers(model: Specification) -> Floats:
+    """Each column's standard deviation, over the response's if the link is the identity."""
+    design, family = model.design, model.family
+    statistics, forced, rows = design.statistics, design.terms.forced_columns, design.rows
+    if rows is not None and (family.has_trials or rows.groups is not None):
+        # A row stands for all of its trials, and the statistics may lack what groups explain.
+        sizes = family.sizes(rows) if family.has_trials else 1
+        weights = sizes * (np.ones(len(rows.y)) if rows.weights is None else rows.weights)
+        total = weights.sum()
+        vectors = np.vstack([rows.X.T, rows.y])
+        lengths = lengths_of((vectors - vectors @ weights[:, None] / total) * np.sqrt(weights))
+    else:
+        triangle, total = statistics.forced_factor[1:, 1:], statistics.forced_factor[0, 0] ** 2
+        on_forced = np.column_stack([statistics.columns_on_forced, statistics.response_on_forced])
+        left = np.append(statistics.column_scales, statistics.response_scale)
+        lengths, is_forced = np.empty(len(forced) + 1), np.append(forced, False)
+        lengths[is_forced] = lengths_of(triangle.T)
+        lengths[~is_forced] = np.hypot(left, lengths_of(on_forced[1:].T @ triangle.T))
+    if family.link == "identity":
+        return lengths[:-1] / lengths[-1]
+    n = family.count_rows(design) if family.has_trials or family.discrete else statistics.n
+    return lengths[:-1] * np.sqrt(n / (n - 1) / total)
