@@ -56,3 +56,13 @@ def simulated_model(family, terms="a + b + c + f + offset(o)", data=None, **opti
     response = "p(y, m)" if family == "binomial" else "y"
     data = frame(family) if data is None else data
     return gpm.Model(f"{response} ~ {terms}", data, family=family, **options)
+
+
+def survival_frame(n=150, seed=0, rounded=False):
+    """Three numbers and a factor. The hazard is e^(0.7 a + 0.5 [f = v]), and a third is censored."""
+    rng = np.random.default_rng(seed)
+    data = pd.DataFrame(rng.standard_normal((n, 3)), columns=list("abc"))
+    data["f"] = np.resize(list("uvw"), n)
+    failure = rng.exponential(size=n) / np.exp(0.7 * data.a + 0.5 * (data.f == "v"))
+    time = np.minimum(failure, rng.exponential(2, n))
+    return data.assign(time=np.ceil(5 * time) if rounded else time, event=(time == failure) * 1)

@@ -20,7 +20,7 @@ def add_data_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument(
         "file",
         metavar="FILE",
-        help="text, Excel, Parquet, Stata, SPSS or SAS, or a sample: uscrime, growth or tecator",
+        help="text, Excel, Parquet, Stata, SPSS or SAS, or a sample such as uscrime or veteran",
     )
     terms = parser.add_argument_group("terms and rows")
     target = terms.add_mutually_exclusive_group(required=True)
