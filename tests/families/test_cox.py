@@ -98,7 +98,9 @@ def test_whole_weights_are_repeated_rows(most, tolerance):
         gpm.Model("Surv(time, event) ~ .", data, weights=weights),
         gpm.Model("Surv(time, event) ~ .", data.loc[data.index.repeat(weights)]),
     ]
-    weighted, repeated = (each.problem.log_bayes_factors(np.eye(4, dtype=np.int8)) for each in models)
+    weighted, repeated = (
+        each.problem.log_bayes_factors(np.eye(4, dtype=np.int8)) for each in models
+    )
     assert_allclose(weighted, repeated, rtol=tolerance, atol=1e-3)
 
 
@@ -156,9 +158,25 @@ def test_a_monotone_likelihood_stays_finite_unless_the_term_is_forced():
     assert exact(data)["spared"] > 0.99
     with pytest.raises(ValueError, match="'spared' separate"):
         exact(data, always=["spared"])
-    ranked = data.drop(columns="spared").assign(c=-data.time.rank())
-    assert exact(ranked)["c"] > 0.99
-    assert "'c'" in objections(ranked)["separation"]
+
+
+@pytest.mark.parametrize("prior", [gpm.Robust(), gpm.FixedG("n"), gpm.BIC()], ids=repr)
+@pytest.mark.parametrize("leak", [pd.Series.rank, np.sqrt])
+def test_a_predictor_that_orders_all_times_is_certain_and_objected_to(leak, prior):
+    data = survival_frame().assign(c=lambda data: leak(data.time))
+    assert exact(data, prior=prior)["c"] > 0.99
+    assert "'c'" in objections(data, prior=prior)["separation"]
+
+
+def test_risks_beyond_the_range_of_a_float_match_the_reference():
+    data = survival_frame(rounded=True)
+    data.loc[0, ["time", "event", "a"]] = 0, 1, 2000
+    model = gpm.Model("Surv(time, event) ~ a + b", data, prior=gpm.BIC())
+    idata = run(model, "enumerate", draws=100)
+    assert float(idata["exact/log_evidence"]) == pytest.approx(
+        gpm.reference.posterior(model).log_evidence, abs=1e-4
+    )
+    assert 0.05 < model.survival(idata, data.iloc[[1]].assign(a=0), 5)["mean"].item() < 0.5
 
 
 def test_dependent_columns_are_never_in_together():
@@ -181,7 +199,9 @@ def test_wide_data_finds_its_terms():
 def test_hazards_that_cross_are_objected_to_and_the_advice_finds_the_term():
     rng = np.random.default_rng(0)
     data = pd.DataFrame({"a": rng.normal(size=400), "arm": np.arange(400) % 2, "status": 1})
-    data["time"] = (rng.exponential(size=400) / np.exp(data.a / 2)) ** (1 + data.arm) * 0.8**data.arm
+    data["time"] = (rng.exponential(size=400) / np.exp(data.a / 2)) ** (
+        1 + data.arm
+    ) * 0.8**data.arm
     text = objections(data, "Surv(time, status) ~ a + arm")["proportional hazards"]
     assert "the hazard ratio of 'arm' falls" in text
     early = text[text.index("Surv(") : text.index(", and then")]
@@ -195,4 +215,7 @@ def test_proportional_hazards_seldom_meet_an_objection():
 def test_a_mistyped_predictor_is_named():
     data = survival_frame().rename(index="id{}".format)
     data.loc[data.time.idxmax(), "a"] = 999
-    assert f"Row {data.time.idxmax()!r} lies far from the others in 'a'" in objections(data)["leverage"]
+    assert (
+        f"Row {data.time.idxmax()!r} lies far from the others in 'a'"
+        in objections(data)["leverage"]
+    )

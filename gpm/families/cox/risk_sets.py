@@ -6,7 +6,7 @@ import numpy as np
 
 from gpm.basics.arrays import Floats, Ints
 from gpm.data.design import Rows
-from gpm.families.laplace.kernels.cox import LEAST_RISK
+from gpm.families.laplace.kernels.cox import WIDEST_RANGE
 from gpm.families.laplace.kernels.records import Deaths
 from gpm.families.laplace.likelihood import padded, weights_of
 
@@ -75,9 +75,8 @@ class RiskSets:
         )
 
     def risks(self, eta: Floats) -> Floats:
-        """Each row's weight times its hazard, relative to the highest."""
-        relative = np.exp(eta - eta.max(axis=-1, keepdims=True))
-        return weights_of(self.rows) * np.maximum(relative, LEAST_RISK)
+        """Each row's weight times its hazard, relative to the highest and never zero."""
+        return weights_of(self.rows) * np.exp((eta - eta.max()).clip(min=-WIDEST_RANGE))
 
     def sums(self, values: Floats) -> Floats:
         """The sum of the rows' values over each step's risk set."""
@@ -91,9 +90,13 @@ class RiskSets:
 
     def log_hazards(self, eta: Floats, events: Floats) -> Floats:
         """The log cumulative hazard at η = 0, from the earliest tie on, for `events` by step."""
-        added = self.by_tie(events / self.sums(self.risks(eta)))[..., ::-1]
+        running = np.logaddexp.accumulate(eta + np.log(weights_of(self.rows)), axis=-1)
+        first, within = self.first[self.tie], running[..., self.end[self.tie] - 1]
+        others = np.exp(np.where(first > 0, running[..., first - 1], -np.inf) - within)
         with np.errstate(divide="ignore"):
-            return np.log(added.cumsum(axis=-1)) - eta.max(axis=-1, keepdims=True)
+            added = np.log(events / (1 - self.gone * (1 - others))) - within
+        summed = np.logaddexp.accumulate(added[..., ::-1], axis=-1)
+        return summed[..., np.flatnonzero(np.diff(self.tie[::-1], append=-1))]
 
     def draw_log_hazards(self, eta: Floats, rng: np.random.Generator) -> Floats:
         """For η as (draw, row), from a gamma process of no prior weight (Kalbfleisch 1978)."""

@@ -22,6 +22,7 @@ def new_bench(regression: Regression, mixing: Mixing) -> Bench:
         shape_slopes=np.zeros(response.shapes),
         shape_curvatures=np.zeros((response.shapes, response.shapes)),
         risks=aligned(rows if events else 0),
+        carries=aligned(rows if events else 0),
         at_risk=np.ones(events),
     )
     return Bench(

@@ -23,6 +23,9 @@ from gpm.problem import Draws, Figures, Problem
 NO_ROWS = np.zeros(0, np.int64)
 _WATCHED_TERMS = 30
 _MOST_FLIPS = 10
+_DRAWS = 100
+_MOVED_BY = 3.0
+"""In the coefficient's posterior sds without the rows."""
 
 
 def central_fit(rows: Rows, draws: Draws) -> tuple[Floats, Shapes]:
@@ -82,14 +85,30 @@ class RowChecks:
         start, guide = self.figures.top_gamma[0], other.statistics
         strength = np.add.reduceat((guide.columns @ guide.response) ** 2, guide.starts[:-1])
         watched = np.union1d(np.flatnonzero(start), np.argsort(-strength)[:_WATCHED_TERMS])
-        own, after = (_near_the_top(each, start, watched) for each in (problem, other))
+        (own, _), (after, top) = (_near_the_top(each, start, watched) for each in (problem, other))
         # The search is rough, so a change counts only if it is one by the search's own measure.
         change = np.minimum(np.abs(after - before), np.abs(after - own))
-        return doubts.described_changes(design, before, after, change, least)
+        changes = doubts.described_changes(design, before, after, change, least)
+        return changes or _moved_coefficient(problem, other, top)
 
 
-def _near_the_top(problem: Problem, start: Indicators, watched: Ints) -> Floats:
-    """Climb by flips. Return each `watched` term's probability, given the others at the top."""
+def _moved_coefficient(problem: Problem, other: Problem, gamma: Indicators) -> list[str]:
+    """A far row can keep a term in the model, and yet flatten its slope or turn it round."""
+    if not np.isfinite(problem.log_bayes_factors(gamma[None])[0]):
+        return []
+    rng, models = np.random.default_rng(0), np.tile(gamma, (1, _DRAWS, 1))
+    before, after = (each.draw_parameters(models, rng).beta[0] for each in (problem, other))
+    old, new, sd = before.mean(axis=0), after.mean(axis=0), after.std(axis=0)
+    moves = np.abs(new - old) / np.where(sd > 0, sd, np.inf)
+    if moves.max() < _MOVED_BY:
+        return []
+    column = moves.argmax()
+    name = problem.terms.columns[column]
+    return [f"the coefficient of {name!r} goes from {old[column]:.2g} to {new[column]:.2g}"]
+
+
+def _near_the_top(problem: Problem, start: Indicators, watched: Ints) -> tuple[Floats, Indicators]:
+    """Climb by flips. Return each `watched` term's probability given the others, and the top."""
     gamma, inclusion = start, np.zeros(len(start))
     for _ in range(_MOST_FLIPS):
         models = np.tile(gamma, (1 + len(watched), 1))
@@ -99,4 +118,4 @@ def _near_the_top(problem: Problem, start: Indicators, watched: Ints) -> Floats:
         if scores.argmax() == 0:
             break
         gamma = models[scores.argmax()]
-    return inclusion
+    return inclusion, gamma

@@ -135,6 +135,8 @@ class Derivatives(NamedTuple):
     shape_curvatures: Floats
     risks: Floats
     """For Cox's model: each row's weight times its relative risk."""
+    carries: Floats
+    """For Cox's model: the last row's unit of risk over each row's own; see `cox.py`."""
     at_risk: Floats
     """For Cox's model: the summed risks in each event's risk set."""
 
