@@ -29,6 +29,8 @@ FLAT_G = 1e14
 """It stands for infinity, and keeps the fit of separated data finite."""
 _MOST_STEPS = 200
 _LONGEST_SHAPE_STEP = 1.5
+_MOST_STEPS_IN_G = 60
+"""Under complete separation g can swing for ever. Then it stays, and `bends.py` does the rest."""
 
 
 class Mode(NamedTuple):
@@ -113,7 +115,7 @@ def climb(
     for at in range(size):
         bench.previous[at] = scorer.start.retreat[at] if at < free else 0.0
     last_peak, last_length = scorer.null_peak, 0.0
-    for _ in range(_MOST_STEPS):
+    for taken in range(_MOST_STEPS):
         peak = evaluate(regression, bench, size, NO)
         length = multiply(bench.prior, free, size, point, bench.pull)
         spread = g * dispersion_at(scorer, point[0])
@@ -142,8 +144,9 @@ def climb(
         if free_g:
             value, better = _respread(scorer, evidence, treatment, spread / g)
             score = level + value
-            distance += follow(bench, size, evidence, spread, better)
-            g *= better / spread
+            if taken < _MOST_STEPS_IN_G:
+                distance += follow(bench, size, evidence, spread, better)
+                g *= better / spread
         if distance < settled:
             return Mode(score, highest, g, log_volume, evidence, level)
     return _failed(k)
