@@ -59,7 +59,7 @@ def simulated_model(family, terms="a + b + c + f + offset(o)", data=None, **opti
 
 
 def survival_frame(n=150, seed=0, rounded=False):
-    """Three numbers and a factor. The hazard is e^(0.7 a + 0.5 [f = v]), and a third is censored."""
+    """Three numbers and a factor. The hazard is e^(0.7 a + 0.5 [f = v]); a third is censored."""
     rng = np.random.default_rng(seed)
     data = pd.DataFrame(rng.standard_normal((n, 3)), columns=list("abc"))
     data["f"] = np.resize(list("uvw"), n)
