@@ -159,7 +159,7 @@ class TestShapes:
         assert len(gpm.inclusion(idata)) == 1
         assert len(gpm.coefficients(idata)) == 2
         assert gpm.top_models(idata).shape == (2, 3)
-        assert gpm.joint_inclusion(idata).shape == (0, 4)
+        assert gpm.joint_inclusion(idata).empty
         for estimator, interval in itertools.product(["average", "best"], ["observation", "mean"]):
             options = {"estimator": estimator, "interval": interval}
             one = model.predict(idata, data[5:6], **options)
