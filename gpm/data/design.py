@@ -1,6 +1,6 @@
 """A validated regression, as every method receives it."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING, Any
 
@@ -73,6 +73,16 @@ class Centring:
     encode: Callable[[Any], Floats]
 
 
+@dataclass(frozen=True, eq=False)
+class Inputs:
+    """How a formula takes the columns of a data frame."""
+
+    read: Callable[[Any], "pd.DataFrame"]
+    """New data, with text such as "51 kg" read as it was in the training data."""
+    levels: Mapping[str, Sequence[str]]
+    """For each column that goes into a factor: its levels, or none if an expression makes them."""
+
+
 type Extras = dict[str, Any]
 """Those of "offset", "trials" and "groups" that new data has. A missing value is NaN."""
 
@@ -96,6 +106,8 @@ class Design:
     extras: Callable[[Any], Extras] | None = None
     """Reads what a formula takes from new data beside X."""
     centring: Centring | None = None
+    inputs: Inputs | None = None
+    """None for a design from arrays."""
 
     def uncentred(self) -> "Design":
         """The same design with plain products, as in results of format 1 and selection by tests."""

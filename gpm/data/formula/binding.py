@@ -12,10 +12,10 @@ from gpm.basics.arrays import Floats, Ints
 from gpm.basics.messages import listed, log
 from gpm.data import assembly
 from gpm.data.columns import Columns, as_frame
-from gpm.data.design import Centring, Design, Rows
+from gpm.data.design import Centring, Design, Inputs, Rows
 from gpm.data.formula.aliases import alias_of, encode_estimable, without_columns
 from gpm.data.formula.centring import Margins, centring_of, margins_of
-from gpm.data.formula.layout import Layout
+from gpm.data.formula.layout import Factor, Layout
 from gpm.data.formula.operators import Term, name_of
 from gpm.data.formula.roles import Roles, outcomes_of, zeros_and_ones
 from gpm.data.formula.syntax import Formula
@@ -102,7 +102,20 @@ class Binding:
         statistics = assembly.checked_statistics(response, terms, moments, normal)
         design = Design(formula.name, terms, statistics, rows, encode, dropped, outcomes, offset)
         extras = partial(_after_reading, self.readings, roles.extras)
-        return replace(design, grouping=roles.grouping, extras=extras, centring=centring)
+        inputs = Inputs(partial(_after_reading, self.readings, as_frame), _levels(self.layout))
+        return replace(
+            design, grouping=roles.grouping, extras=extras, centring=centring, inputs=inputs
+        )
+
+
+def _levels(layout: Layout) -> dict[str, Sequence[str]]:
+    parts = (part for term in layout.terms for product in term for part in product)
+    return {
+        name: part.levels if part.variable.code is None else ()
+        for part in parts
+        if isinstance(part, Factor)
+        for name in part.variable.inputs
+    }
 
 
 def _after_reading(readings: dict[str, Reading], use: Callable[[Any], Any], data: Any) -> Any:
