@@ -11,7 +11,7 @@ class Names(NamedTuple):
     has_own_prior: str
     has_offset: str
     offset: str
-    log_sums: str
+    sums: str
     slice_number: str
     log_bayes_factor: str
     inflation: str

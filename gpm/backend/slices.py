@@ -1,13 +1,13 @@
 """Rao-Blackwell sums, on their way through PyMC's sampler statistics.
 
-Each term has two sums, which estimate P(in) and P(out). They travel as logarithms, which keep their
-precision near 0. A draw carries only one slice of the terms, summed since that slice's last turn,
-which bounds the trace's size.
+A draw carries only one slice of the terms, summed since that slice's last turn, which bounds the
+trace's size.
 """
 
 import numpy as np
 
 from gpm.basics.arrays import Floats
+from gpm.sampling.kernels.records import ESTIMATED_FROM
 
 _WIDE = 5120
 
@@ -18,31 +18,32 @@ def slice_count(p: int) -> int:
 
 
 def slice_shape(p: int) -> tuple[int, int]:
-    return 2, -(-p // slice_count(p))
+    return len(ESTIMATED_FROM), -(-p // slice_count(p))
 
 
 class Slicer:
     def __init__(self, p: int) -> None:
         self.p, self.turn = p, 0
-        self.sums = np.zeros((2, slice_count(p), slice_shape(p)[1]))
+        self.sums = np.zeros((len(ESTIMATED_FROM), slice_count(p), slice_shape(p)[1]))
 
     def add(self, terms: np.ndarray) -> None:
         """Take a `Ledger.terms`."""
-        self.sums.reshape(2, -1)[:, : self.p] += terms["inside"], terms["outside"]
+        self.sums.reshape(len(self.sums), -1)[:, : self.p] += [
+            terms[name] for name in ESTIMATED_FROM
+        ]
 
     def take(self, tuning: bool) -> tuple[Floats, int]:
         """The slice that is due, and its number, which is −1 while tuning."""
         if tuning:
             return np.zeros(slice_shape(self.p)), -1
         number, self.turn = self.turn, (self.turn + 1) % self.sums.shape[1]
-        logs = np.log(self.sums[:, number] + 1e-300)
+        due = self.sums[:, number].copy()
         self.sums[:, number] = 0
-        return logs, number
+        return due, number
 
 
 def gather(stat: np.ndarray, slice_numbers: np.ndarray, p: int) -> Floats:
-    """From logs (chain, draw, 2, slice) to sums (chain, batch, 2, p). There may be no batch."""
+    """From (chain, draw, 3, slice) to (chain, batch, 3, p). There may be no batch."""
     turns = [np.flatnonzero(slice_numbers == each) for each in range(slice_count(p))]
     batches = min(map(len, turns))
-    logs = np.concatenate([stat[:, turn[:batches]] for turn in turns], axis=-1)[..., :p]
-    return np.exp(logs, dtype=float)
+    return np.concatenate([stat[:, turn[:batches]] for turn in turns], axis=-1)[..., :p]

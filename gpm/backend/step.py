@@ -132,7 +132,7 @@ class ModelSpaceStep(BlockedStep):
         """Whether a chain was begun in this process before the last one had ended."""
         self._names = names = Names.of(gamma.name)
         self.stats_dtypes_shapes = {
-            names.log_sums: (np.float32, slice_shape(space.n_terms)),
+            names.sums: (np.float64, slice_shape(space.n_terms)),
             names.slice_number: (np.int8, ()),
             names.log_bayes_factor: (np.float64, ()),
             names.inflation: (np.float64, ()),
@@ -176,9 +176,9 @@ class ModelSpaceStep(BlockedStep):
             self._walker.set_log_odds(log_odds)
         gamma, figures = progress.draw(self._walker, point[name], self.sweeps)
         self._draws_left -= 1
-        log_sums, slice_number = progress.slicer.take(tuning=progress.drawn <= progress.tune)
+        sums, slice_number = progress.slicer.take(tuning=progress.drawn <= progress.tune)
         stats = {
-            names.log_sums: log_sums,
+            names.sums: sums,
             names.slice_number: slice_number,
             names.log_bayes_factor: figures["log_bayes_factor"],
             names.inflation: figures["inflation"],

@@ -98,9 +98,9 @@ class Trace:
 
     def _output(self) -> Output:
         names, sums = self.names, None
-        if names.log_sums in self.stats:
-            logs, numbers = self.stats[names.log_sums], self.stats[names.slice_number]
-            sums = gather(logs.values, numbers.values[0], self.gamma.shape[-1])
+        if names.sums in self.stats:
+            slices, numbers = self.stats[names.sums], self.stats[names.slice_number]
+            sums = gather(slices.values, numbers.values[0], self.gamma.shape[-1])
         each = map(self._stat, (names.log_bayes_factor, names.inflation, names.shortfall))
         return Output(self.gamma, sums, *each)
 

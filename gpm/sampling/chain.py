@@ -85,7 +85,7 @@ class Chain:
         """A wish for these terms, with random others on top."""
         wish, most = np.zeros(space.n_terms, np.int8), min(_MOST_RANDOM_TERMS, space.max_size // 2)
         wish[terms] = 1
-        count = min(self.rng.integers(most + 1), space.max_size - len(terms))
+        count = min(int(self.rng.integers(most + 1)), space.max_size - len(terms))
         wish[self.rng.choice(space.n_terms, count, replace=False)] = 1
         return wish
 

@@ -12,6 +12,13 @@ _TOP_MODELS = 100
 _CAREFUL_TERMS = 30
 _LEAST_REVISITS = 10
 _LEAST_BATCHES = 4
+_MOST_CONTROLS, _BATCHES_A_CONTROL = 40, 8
+_LEAST_DOUBT = 0.01
+"""A probability closer to 0 or 1 is left alone, and so keeps its relative precision."""
+_LEAST_FLIPS = 1000
+"""The sum of a surplus's squares counts flips. Over few, it is far from averaging to zero."""
+_WORTHWHILE = 0.9
+"""Controls are used for a term if they leave less than this share of its variance."""
 _BATCH_CELLS = 250_000
 """Batches × terms that a result keeps for each chain, within 20 to 250 batches."""
 
@@ -25,7 +32,7 @@ class Inclusion(NamedTuple):
 
 
 def estimate_inclusion(output: Output) -> Inclusion:
-    inside, outside = _batch_sums(output.gamma, output.sums)
+    inside, outside, surplus = _batch_sums(output.gamma, output.sums)
     total = (inside + outside).mean(axis=(0, 1))
     unseen = total < 1e-200  # No sweep visited the term, so count its draws.
     total[unseen] = 1
@@ -34,6 +41,10 @@ def estimate_inclusion(output: Output) -> Inclusion:
     exclusion[unseen] = 1 - inclusion[unseen]
     # To first order, each batch moves the ratio by this much.
     deviations = inside * (exclusion / total) - outside * (inclusion / total)
+    terms, noise = _explained_noise(deviations, surplus, np.minimum(inclusion, exclusion))
+    shift = noise.mean(axis=(0, 1))
+    deviations[..., terms] -= noise - shift
+    inclusion[terms], exclusion[terms] = inclusion[terms] - shift, exclusion[terms] + shift
     return Inclusion(inclusion, exclusion, _mcse(deviations), inclusion + deviations)
 
 
@@ -53,17 +64,37 @@ def estimate(output: Output, scores: Floats | None, max_size: int) -> tuple[Figu
     return figures, found.batches
 
 
-def _batch_sums(gamma: Indicators, sums: Floats | None) -> tuple[Floats, Floats]:
-    """Two arrays (chain, batch, p). Where the sums are too few, indicators are counted."""
+def _explained_noise(deviations: Floats, surplus: Floats, doubt: Floats) -> tuple[Ints, Floats]:
+    """Some terms, and the part of their deviations that chance flips explain.
+
+    A surplus has mean zero, so it is a control variate. Each chain's coefficients come from the
+    other chains, which leaves the estimates unbiased and their errors honest.
+    """
+    chains, length, _ = deviations.shape
+    flipping = (doubt > _LEAST_DOUBT) & ((surplus**2).sum(axis=(0, 1)) > _LEAST_FLIPS)
+    variances = np.where(flipping, (deviations**2).mean(axis=(0, 1)), 0)
+    count = min((chains - 1) * length // _BATCHES_A_CONTROL, _MOST_CONTROLS)
+    terms = np.argsort(-variances, kind="stable")[: min(count, np.count_nonzero(variances))]
+    own, controls = deviations[..., terms], surplus[..., terms]
+    noise, ridge = np.zeros_like(own), _LEAST_FLIPS / 10 * np.eye(len(terms))
+    for chain in range(chains if len(terms) else 0):
+        x, y = (np.delete(each, chain, 0).reshape(-1, len(terms)) for each in (controls, own))
+        noise[chain] = controls[chain] @ np.linalg.solve(x.T @ x + ridge, x.T @ y)
+    helped = ((own - noise) ** 2).mean(axis=(0, 1)) < _WORTHWHILE * variances[terms]
+    helped &= np.abs(noise.mean(axis=(0, 1))) < doubt[terms]
+    return terms[helped], noise[..., helped]
+
+
+def _batch_sums(gamma: Indicators, sums: Floats | None) -> Floats:
+    """(3, chain, batch, p). Where the sums are too few, indicators are counted."""
     kept = int(np.clip(_BATCH_CELLS // gamma.shape[-1], 20, 250))
     if sums is None or sums.shape[1] < min(_LEAST_BATCHES, gamma.shape[1]):
         runs = np.array_split(gamma, min(kept, gamma.shape[1]), axis=1)
-        merged = [np.stack([run.sum(axis=1), (1 - run).sum(axis=1)]) for run in runs]
+        merged = [np.stack([run, 1 - run, 0 * run]).sum(axis=2) for run in runs]
     else:
         runs = np.array_split(sums, min(kept, sums.shape[1]), axis=1)
         merged = [run.sum(axis=1).swapaxes(0, 1) for run in runs]
-    inside, outside = np.stack(merged, axis=2, dtype=float)
-    return inside, outside
+    return np.stack(merged, axis=2, dtype=float)
 
 
 def _top_models(models: Indicators, scores: Floats | None) -> tuple[Ints, Floats]:

@@ -7,6 +7,7 @@ import numpy as np
 
 from gpm.basics.arrays import Floats, Indicators
 from gpm.sampling.chain import Stretch
+from gpm.sampling.kernels.records import ESTIMATED_FROM
 from gpm.sampling.output import Output
 
 _BATCHES = 32
@@ -49,7 +50,7 @@ class History:
 
     def add(self, stretches: list[Stretch]) -> None:
         """Take `batch_draws` draws of each chain, made `sweeps` sweeps apart."""
-        sums = [[each.ledger.terms[side] for side in ("inside", "outside")] for each in stretches]
+        sums = [[each.ledger.terms[name] for name in ESTIMATED_FROM] for each in stretches]
         models = np.stack([each.models for each in stretches])
         batch = _Batch(models, np.stack([each.draws for each in stretches]), np.array(sums))
         batches, sweeps = [*self._batches, batch], self.sweeps

@@ -124,7 +124,7 @@ class Search:
 
     def _replaceable(self, terms: Ints) -> list[int]:
         """Those of a model's terms that a rival might do without, the likeliest first."""
-        losses, shares = self.screen.stand_ins(terms)
+        losses, shares, _ = self.screen.stand_ins(terms)
         # A rival may bring three more terms than it takes out.
         bearable = _MARGIN + 3 * np.log(self.screen.statistics.n)
         if (in_full := self.paths.losses_in_full_model()) is not None:
@@ -171,6 +171,10 @@ class Search:
         gains[best] = -np.inf
         fifth_best = np.sort(gains)[-5:].clip(0).min()
         guess = np.exp(np.minimum(gains - fifth_best, 0)) / 10
+        # A near copy of a chosen term adds nothing to it, and yet may be as probable.
+        if len(best):
+            swap_odds = np.exp(self.screen.stand_ins(best).swap_gains.clip(max=0))
+            guess = np.maximum(guess, swap_odds * min(0.5, len(best) / (swap_odds.sum() + 1)))
         flipped = np.union1d(best, np.flatnonzero(self.screen.statistics.widths > 1))
         sums = self.walker.walk(hub, climbing(self.walker.problem, flipped), 1, seed=0)[1].terms[
             flipped

@@ -23,7 +23,7 @@ class Output:
     gamma: Indicators
     """(chain, draw, p)."""
     sums: Floats | None = None
-    """(chain, batch, 2, p): of the conditional probabilities that a term is in, and out."""
+    """(chain, batch, 3, p): the `TERM_SUMS` inside, outside and surplus."""
     log_bayes_factor: Floats | None = None
     inflation: Floats | None = None
     shortfall: Floats | None = None

@@ -32,6 +32,17 @@ class _Residuals(NamedTuple):
     """The inner product of each pair."""
 
 
+class StandIns(NamedTuple):
+    """How well the terms outside a model could replace those in it."""
+
+    losses: Floats
+    """For each term of the model, the log likelihood lost without it."""
+    shares: Floats
+    """The share of that loss which the best column or pair from outside would make up."""
+    swap_gains: Floats
+    """For every term, the change in the log likelihood by its best swap into the model."""
+
+
 class Screen:
     def __init__(self, statistics: Statistics) -> None:
         self.statistics, self.rough = statistics, statistics.columns.astype(np.float32)
@@ -64,25 +75,32 @@ class Screen:
         after = self._residuals(base)[0]
         return self.by_term(after.along**2 / after.left) / after.z * self.statistics.freedom / 2
 
-    def stand_ins(self, base: Ints) -> tuple[Floats, Floats]:
-        """For each term of `base`: the log likelihood lost without it, and the share of that
-        loss which the best column or pair from outside would make up."""
+    def stand_ins(self, base: Ints) -> StandIns:
         after, triangle = self._residuals(base)
         inside, (i, j) = self.columns_of(base), (self.first, self.second)
         duals = np.linalg.pinv(triangle)
         duals /= np.linalg.norm(duals, axis=1, keepdims=True).clip(RIDGE)
         freed = duals @ after.projections  # along what each column alone adds to the model
         own = np.linalg.lstsq(triangle.T, self.correlations[inside])[0] @ duals.T
-        losses, regained = np.zeros((2, len(inside)))
+        losses, regained, z_swapped = (
+            np.zeros(len(inside)),
+            np.zeros(len(inside)),
+            np.ones(len(inside)),
+        )
         for column, row, lost in zip(np.flatnonzero(inside), freed, own, strict=True):
             along, left = np.where(inside, 0, after.along + lost * row), after.left + row * row
             joint = _joint_gains(along, left, after.overlap + row[i] * row[j], i, j)
-            gain = max((along**2 / left).max(), joint[~(inside[i] | inside[j])].max(initial=0))
+            singles = along**2 / left
+            gain = max(singles.max(), joint[~(inside[i] | inside[j])].max(initial=0))
             without = after.z + lost**2
+            z_swapped = np.minimum(z_swapped, without - singles)
             losses[column] = np.log(without / after.z)
             regained[column] = np.log(without / max(without - gain, RIDGE))
         losses, regained = self.by_term(losses)[base], self.by_term(regained)[base]
-        return losses * self.statistics.freedom / 2, regained / losses.clip(RIDGE)
+        half, swap_gains = self.statistics.freedom / 2, np.log(after.z / z_swapped.clip(RIDGE))
+        return StandIns(
+            half * losses, regained / losses.clip(RIDGE), half * self.by_term(swap_gains)
+        )
 
     def _residuals(self, base: Ints) -> tuple[_Residuals, Floats]:
         """Also the R of the base's QR decomposition."""

@@ -185,6 +185,8 @@ class Walker:
             inside=aligned(room),
             outside=aligned(room),
             undecided=aligned(room),
+            surplus=aligned(room),
+            held=aligned(room),
             weights=aligned(room),
             chosen=integers(p + 1),
             listed=integers(columns + 1),

@@ -97,6 +97,13 @@ def test_a_difference_of_two_near_copies_is_found_among_many():
     assert gpm.inclusion(idata).probability.iloc[pair].min() > 0.99
 
 
+def test_the_near_copy_of_a_chosen_term_is_in_every_window_from_the_start():
+    X, y = dense(200, 2000, 2, 1)
+    X[:, 7] = X[:, 0] + 0.01 * X[:, 7]
+    problem = gpm.Model.from_arrays(X, y).problem
+    assert {0, 1, 7} <= set(Tuning(problem, Search(Walker(problem)).survey()).schedule.busy)
+
+
 @pytest.fixture(scope="module")
 def tied():
     """Twenty effects, at a price that makes them about as probable as none. Return that share."""

@@ -34,12 +34,15 @@ TERM_SUMS = np.dtype(
     [
         ("inside", np.float64),  # P(in | the rest), over the sweeps that had it in their window
         ("outside", np.float64),  # P(out | the rest)/ρ
+        ("surplus", np.float64),  # γ − P(in | the rest), which averages to zero
         ("undecided", np.float64),  # P(in | the rest) P(out | the rest)
         ("flips", np.float64),
         ("swaps_tried", np.float64),  # those that took this term out
         ("swaps_made", np.float64),
     ]
 )
+ESTIMATED_FROM = "inside", "outside", "surplus"
+"""The sums that are kept for each batch of draws."""
 JUMP_SUMS = np.dtype([(name, np.float64) for name in ("picked", "tried", "made")])
 
 
@@ -156,6 +159,9 @@ class Work(NamedTuple):
     inside: Floats
     outside: Floats
     undecided: Floats
+    surplus: Floats
+    held: Floats
+    """Each indicator, as the sweep found it."""
     weights: Floats
     chosen: Ints
     listed: Ints

@@ -72,7 +72,9 @@ def run(
         if not _lacking(needs):
             _rebuild(target, scorer, window, fit, work, needs, members, propose)
         for place in range(padded(window.size.terms, LANES)):
-            work.inside[place] = work.outside[place] = work.undecided[place] = 0.0
+            work.inside[place] = work.outside[place] = work.undecided[place] = work.surplus[
+                place
+            ] = 0.0
             work.thresholds[place], work.visits[place] = LEAST_GAIN, 1.0
         for _ in range(min(ledger.sweeps - done, schedule.round_sweeps)):
             if _lacking(needs):
@@ -91,6 +93,7 @@ def run(
             sums = ledger.terms[term]
             sums.inside += work.inside[place]
             sums.outside += work.outside[place] * math.exp(-schedule.log_chances[term])
+            sums.surplus += work.surplus[place]
             sums.undecided += work.undecided[place]
             work.chosen[members] = term
             members += work.gamma[term]

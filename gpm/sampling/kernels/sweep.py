@@ -85,7 +85,7 @@ def sweep(
                 proposed = true_score(scorer, window, work, guide)
                 gamma[name] -= sign
                 change = proposed + (prior - fit.state.score)
-        work.conditionals[at] = sign * change
+        work.conditionals[at], work.held[at] = sign * change, gamma[name]
         if change > work.thresholds[at]:
             if sign < 0:
                 remove_term(window, fit, term)
@@ -123,4 +123,6 @@ def _add_conditionals(work: Work, count: int) -> None:
         outside = share * load(work.visits, at)
         store(work.inside, at, load(work.inside, at) + odds * outside)
         store(work.outside, at, load(work.outside, at) + outside)
+        held = load(work.held, at) * load(work.visits, at)
+        store(work.surplus, at, load(work.surplus, at) + held - odds * outside)
         store(work.undecided, at, load(work.undecided, at) + odds * outside * share)
