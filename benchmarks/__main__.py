@@ -4,7 +4,7 @@ import argparse
 from importlib import import_module
 from pathlib import Path
 
-SUITES = ("enumeration", "sampling", "subsets", "verdict")
+SUITES = ("enumeration", "sampling", "lasso", "subsets", "verdict")
 
 
 def main() -> None:
