@@ -30,6 +30,7 @@ from .priors.models import Nested as Nested
 from .priors.models import SizePrior as SizePrior
 from .priors.models import Uniform as Uniform
 from .results.coefficients.table import coefficients as coefficients
+from .results.groups import group_effects as group_effects
 from .results.outliers import outliers as outliers
 from .results.pairs import joint_inclusion as joint_inclusion
 from .results.plots import plot_coefficients as plot_coefficients

@@ -62,7 +62,7 @@ class Model(Answers):
             heredity=heredity,
             drop_missing=drop_missing,
             normal=families.has_normal_errors(family),
-            may_absorb=family is None or family.name == "gaussian",
+            finds_groups=family is None or family.name == "gaussian",
         )
         super().__init__(design, family, prior, model_prior, max_size, heredity)
 

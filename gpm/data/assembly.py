@@ -99,7 +99,7 @@ def checked_statistics(response: str, terms: Terms, moments: Moments, normal: bo
     A constant or perfectly fitted response is a fault only if it is to be `normal`.
     """
     refuse_overflow(moments)
-    if normal and not moments.root[-1].any():
+    if normal and not moments.root[-1].any() and not moments.absorbed:
         raise ValueError(
             f"the response {response!r} is constant: every row has {moments.means[-1]:g}"
         )

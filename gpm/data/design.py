@@ -65,6 +65,16 @@ class Grouping:
 
 
 @dataclass(frozen=True, eq=False)
+class Clustering:
+    """A column of the data whose values recur, so that it might be a grouping."""
+
+    name: str
+    codes: np.ndarray
+    is_number: bool
+    """If so, the codes are in the order of the values."""
+
+
+@dataclass(frozen=True, eq=False)
 class Centring:
     """What a design with centred interactions was while they were plain products."""
 
@@ -108,6 +118,7 @@ class Design:
     centring: Centring | None = None
     inputs: Inputs | None = None
     """None for a design from arrays."""
+    clusterings: Sequence[Clustering] = ()
 
     def uncentred(self) -> "Design":
         """The same design with plain products, as in results of format 1 and selection by tests."""

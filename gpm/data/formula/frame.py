@@ -1,6 +1,7 @@
 """A design from a formula and a data frame."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -13,6 +14,7 @@ from gpm.data.files.sources import source_of
 from gpm.data.formula import survey
 from gpm.data.formula.absorbing import absorb
 from gpm.data.formula.binding import Binding
+from gpm.data.formula.clusters import clusterings
 from gpm.data.formula.layout import Layout, arrange, learn, unrepeatable
 from gpm.data.formula.roles import Roles
 from gpm.data.formula.syntax import Formula, inputs_of, parse
@@ -32,13 +34,13 @@ def from_formula(
     heredity: str = "strong",
     drop_missing: bool = False,
     normal: bool | None = None,
-    may_absorb: bool = False,
+    finds_groups: bool = False,
 ) -> Design:
     """`data` is a pandas or Polars frame. A Dask frame or a path to Parquet is streamed.
 
     A `normal` response is refused if it is constant or fitted perfectly. By default every response
-    is normal but one of two values, `p(…)` and `Surv(…)`. With `may_absorb`, a normal response's
-    forced factor of many levels gets no columns.
+    is normal but one of two values, `p(…)` and `Surv(…)`. With `finds_groups`, a normal
+    response's forced factor of many levels gets no columns, and other groupings are noted.
     """
     if (source := source_of(data)) is not None:
         return from_source(formula, source, always, weights, heredity, drop_missing, normal)
@@ -48,7 +50,8 @@ def from_formula(
     limits.refuse_oversized(len(frame), len(parsed.terms))
     texts = {name: Cells.of(native(frame[name])) for name in survey.text_columns(parsed, frame)}
     readings, faults = survey.readings_of(parsed, texts, len(frame), frame.attrs.get(OVERRULED, {}))
-    columns = Columns.of(read_all(frame, readings), [*inputs_of(parsed.variables), *reserved])
+    frame = read_all(frame, readings)
+    columns = Columns.of(frame, [*inputs_of(parsed.variables), *reserved])
     if weights is not None and not reserved:
         weights = assembly.row_values("weights", weights, columns.rows)
     faults += survey.infinite_values(parsed, columns)
@@ -58,7 +61,7 @@ def from_formula(
         weights = columns.numbers(reserved)[:, 0] if reserved else weights[kept]
     assembly.refuse_few_rows(len(columns), dropped=dropped)
 
-    if may_absorb:
+    if finds_groups:
         parsed, always = absorb(parsed, always, columns, normal)
     parts = {variable: learn(variable, columns) for variable in parsed.predictors}
     products = arrange(parsed.terms, parts, heredity == "strong")
@@ -67,7 +70,11 @@ def from_formula(
     binding = Binding(Roles.learn(parsed, columns), layout, readings, always, heredity)
     rows, sums = binding.read(columns, weights)
     _mention_counters(parsed, columns)
-    return binding.design(sums, rows, dropped, normal)
+    design = binding.design(sums, rows, dropped, normal)
+    if not finds_groups or parsed.group:
+        return design
+    taken = [*parsed.response.inputs, *inputs_of(parsed.offsets), *reserved]
+    return replace(design, clusterings=clusterings(frame, kept, taken))
 
 
 def _mention_counters(formula: Formula, columns: Columns) -> None:

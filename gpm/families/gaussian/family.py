@@ -53,5 +53,7 @@ class Gaussian(Family):
         self, design: Design, problem: Problem, draws: Draws, figures: Figures
     ) -> list[Objection] | None:
         from gpm.families.gaussian.checks import check
+        from gpm.families.gaussian.clusters import ignored_groups
 
-        return check(design, problem, cast("GaussianDraws", draws), figures)
+        found = check(design, problem, cast("GaussianDraws", draws), figures)
+        return [*groups, *(found or ())] if (groups := ignored_groups(design, draws)) else found

@@ -1,6 +1,7 @@
 """The normal family for rows in groups."""
 
 from dataclasses import dataclass, replace
+from typing import TYPE_CHECKING, cast
 
 import numpy as np
 import xarray as xr
@@ -17,6 +18,9 @@ from gpm.priors.g import GPrior
 from gpm.priors.ratio import MEDIAN_RATIO
 from gpm.priors.space import ModelSpace
 from gpm.problem import Draws, Figures, Problem
+
+if TYPE_CHECKING:
+    from gpm.families.grouped.problem import GroupedProblem
 
 _SUMMARY_CELLS = 50_000_000
 _FEWEST_SUMMARY_DRAWS = 200
@@ -85,6 +89,15 @@ class RandomIntercept(InGroups):
         from gpm.families.grouped.problem import set_up
 
         return set_up(design, prior, space)
+
+    def objections(
+        self, design: Design, problem: Problem, draws: Draws, figures: Figures
+    ) -> list[Objection] | None:
+        from gpm.families.grouped.checks import confounded_groups
+
+        found = super().objections(design, problem, draws, figures)
+        own = confounded_groups(cast("GroupedProblem", problem), draws, _grouping(design).name)
+        return [*own, *(found or ())] if own else found
 
 
 def in_groups(design: Design, family: Family) -> Family:

@@ -16,6 +16,7 @@ from gpm.families.grouped.kernels.records import Grouped, Lattice, Scratch
 from gpm.families.grouped.kernels.score import factorise_models, trace_models
 from gpm.families.grouped.whitened import Whitener
 
+_QUADRATURE_ERROR = 1e-5
 _FIRST_ROOM = 24
 """In chosen columns."""
 _SIZES_AHEAD = 2
@@ -36,7 +37,7 @@ class Integral:
     def scorer(self, room: int = _FIRST_ROOM) -> Grouped:
         parts = self.vectors, self.classes, self.lattice, self.table.table
         scratch = self._scratch(self.units.k0 + min(room, self.table.max_columns) + 1)
-        return Grouped(*parts, self.units.freedom, self.null_score, self.memo, scratch)
+        return Grouped(*parts, self.units.freedom, 0, self.null_score, self.memo, scratch)
 
     def supplied(self, scorer: Grouped) -> Grouped | None:
         """A scorer that has what this one lacked, or None if it lacked nothing."""
@@ -56,10 +57,26 @@ class Integral:
 
         return self._run(kernel, models, np.empty(len(models)))
 
-    def traces(self, models: Indicators) -> Floats:
+    def traces(self, models: Indicators, free: int = 0) -> Floats:
         """The log integrand as (model, node), which is −inf where it is negligible."""
+
+        def kernel(scorer: Grouped, *arrays: Any) -> None:
+            trace_models(scorer._replace(free=free), *arrays)
+
         logs = np.full((len(models), len(self.lattice.ratios)), -np.inf)
-        return self._run(trace_models, models, logs)
+        return self._run(kernel, models, logs)
+
+    def highest(self, fullest: Indicators, least_columns: int) -> float:
+        """A bound on the scores of a model's submodels that have so many columns or more.
+
+        At each ratio, none leaves a smaller residual. So it is the best of that residual's scores
+        at each of their sizes.
+        """
+        columns = int(fullest @ self.units.widths)
+        sizes = range(max(least_columns, 1), columns + 1)
+        logs = [np.logaddexp.reduce(self.traces(fullest[None], columns - k)[0]) for k in sizes]
+        null = -np.inf if least_columns else self.null_score
+        return float(max([null, *logs]) - self.null_score + _QUADRATURE_ERROR)
 
     def triangles(self, models: Indicators, ratios: Floats) -> Floats:
         """For models of equally many columns: R of the forced and the chosen ones, and of y."""

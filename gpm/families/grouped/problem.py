@@ -6,7 +6,7 @@ from functools import cached_property
 
 import numpy as np
 
-from gpm.basics.arrays import Floats, Indicators
+from gpm.basics.arrays import Floats, Indicators, Ints
 from gpm.compiled.seam import Bound, bind
 from gpm.data.design import Design
 from gpm.data.singular import DEPENDENT, is_singular
@@ -71,6 +71,14 @@ class GroupedProblem(Problem):
         classes, pairs = self.whitener.classes, size * size / 2
         summed = 0 if len(vectors.products) else vectors.within.shape[1] / 8 + len(classes.shares)
         return 2000 + pairs * (4 * len(classes.starts) + 2 * size + summed)
+
+    def highest_log_bayes_factor(self, gamma: Indicators, open_terms: Ints) -> float:
+        fullest, widths = gamma.copy(), self.statistics.widths
+        fullest[open_terms] = 1
+        can_fit = fullest @ widths + self.statistics.k0 <= self.whitener.freedom_within
+        if not can_fit or not self._is_regular(fullest):
+            return np.inf
+        return self.integral.highest(fullest, int(gamma @ widths))
 
     def draw_parameters(self, gamma: Indicators, rng: np.random.Generator) -> Draws:
         return draw_parameters(self, self.integral, gamma, rng)

@@ -8,7 +8,7 @@ from scipy.linalg import solve_triangular
 from gpm.basics.arrays import Floats
 from gpm.data.design import Design
 from gpm.data.groups import within_and_between
-from gpm.data.statistics import Statistics, lengths_of, project, unit_rows
+from gpm.data.statistics import Moments, Statistics, lengths_of, project, unit_rows
 from gpm.families.grouped.classes import classes_of, products_of
 from gpm.families.grouped.kernels.records import Vectors
 
@@ -27,20 +27,22 @@ class Whitener:
     def freedom_within(self) -> int:
         return self.within.n - len(self.means.sizes)
 
-    def statistics(self, ratio: float) -> Statistics:
+    def moments(self, ratio: float) -> Moments:
         """The products are those within groups plus Σ x̄ x̄' / (λ + 1/m), about their own means."""
         means = self.means
         precisions = 1 / (ratio + 1 / means.sizes)
         shift = means.deviations @ (precisions / precisions.sum())
         between = (means.deviations - shift[:, None]) * np.sqrt(precisions)
-        moments = replace(
+        return replace(
             self.within,
             total_weight=precisions.sum(),
             log_weights=self.within.log_weights - np.log1p(ratio * means.sizes).sum(),
             means=means.overall + shift,
             root=np.hstack([self.within.root, between]),
         )
-        statistics = project(moments.compressed(), self.terms, overwrite=True)
+
+    def statistics(self, ratio: float) -> Statistics:
+        statistics = project(self.moments(ratio).compressed(), self.terms, overwrite=True)
         statistics.columns[~self.plain.columns.any(axis=1)] = 0
         return replace(statistics, dependent=self.plain.dependent)
 

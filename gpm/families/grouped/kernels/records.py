@@ -75,6 +75,8 @@ class Grouped(NamedTuple):
     lattice: Lattice
     table: Table
     freedom: int
+    free: int
+    """So many of a model's columns are not charged for. It is 0 except in a bound."""
     null_score: float
     memo: Memo
     scratch: Scratch

@@ -29,7 +29,7 @@ def _visit(scorer: Grouped, size: int, count: int) -> float:
     It is log BF(k, z) − (f/2) log RSS0 − ½ log|X0'V⁻¹X0|, plus the node's weight.
     """
     scratch, lattice, k0 = scorer.scratch, scorer.lattice, scorer.vectors.starts[0]
-    k, last, highest, lacks = size - 1 - k0, start_of(size - 1), -np.inf, False
+    k, last, highest, lacks = size - 1 - k0 - scorer.free, start_of(size - 1), -np.inf, False
     for first in range(0, count, LANES):
         for lane in range(LANES):
             scratch.lanes[lane] = lattice.ratios[scratch.waiting[min(first + lane, count - 1)]]

@@ -1,0 +1,55 @@
+"""The verdict on rows in groups, and how results show groups and forced columns."""
+
+import numpy as np
+import pytest
+from grouped import QUIET, sites
+
+import gpm
+
+
+def objections(formula, data, **options):
+    idata = gpm.Model(formula, data, **options).enumerate(draws=100, **QUIET)
+    return {objection.kind: objection.text for objection in gpm.diagnose(idata).objections}
+
+
+@pytest.mark.parametrize("numbered", [False, True])
+def test_a_plain_fit_names_the_grouping_that_it_ignores(numbered):
+    data = sites()
+    data = data.assign(site=data.site.str[1:].astype(int)) if numbered else data
+    assert "Add (1|site) to the formula" in objections("y ~ a + u + v", data)["groups"]
+    assert not objections("y ~ a + u + v + (1|site)", data)
+
+
+def test_a_chosen_factor_that_shuts_terms_out_is_named():
+    with pytest.warns(UserWarning, match="dependent"):
+        assert "'u' is shut out" in objections("y ~ a + u + site", sites(spread=2))["groups"]
+
+
+def test_harmless_groupings_and_quantities_pass():
+    assert not objections("y ~ a + u + v", sites(spread=0))
+    assert not objections("y ~ a + b", sites())
+    data = sites(groups=200, spread=0)
+    data["age"] = np.random.default_rng(0).integers(20, 70, len(data))
+    data = data.assign(y=data.y + np.sin(data.age / 8), b=data.b + data.age / 10)
+    assert "groups" not in objections("y ~ a + b + u", data.drop(columns="site"))
+
+
+@pytest.mark.parametrize("part", ["(1|site)", "site"])
+def test_the_rows_are_checked_less_their_groups_effects(part):
+    options = {"always": ["site"] * (part == "site")}
+    found = [
+        objections(f"y ~ a + b + {part}", sites(seed, 120, 8, 5), **options) for seed in range(12)
+    ]
+    assert sum(map(bool, found)) <= 1
+    data = sites(0, 120, 8, 5)
+    row = data.index[data.groupby("site").y.transform("size") == 8][0]
+    data.loc[row, "y"] += 30
+    assert f"Row {row} lies" in objections(f"y ~ a + b + {part}", data, **options)["outliers"]
+
+
+def test_effects_that_go_with_a_predictor_are_named_and_the_cure_works():
+    data = sites(groups=300, most=5)
+    data["b"] += data.effect
+    assert "slope of 'b'" in objections("y ~ a + b + u + (1|site)", data)["confounded groups"]
+    data["mean_b"] = data.groupby("site").b.transform("mean")
+    assert not objections("y ~ a + b + u + mean_b + (1|site)", data)
