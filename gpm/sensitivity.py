@@ -51,6 +51,7 @@ def prior_sensitivity(
         log.warning("Under %s: %s", "; ".join(names), objection)
     table = pd.DataFrame({name: each["probability"] for name, each in tables.items()})
     table.attrs["mcse"] = {name: float(each["mcse"].max()) for name, each in tables.items()}
+    table.attrs["forced"] = table.index[model.design.terms.forced].tolist()
     return table.rename_axis(columns="prior")
 
 

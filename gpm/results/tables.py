@@ -11,7 +11,7 @@ from scipy.special import logit
 from gpm.basics import validate
 from gpm.basics.arrays import Flags, Floats, Ints
 from gpm.basics.messages import listed
-from gpm.results.layout import chains_and_draws, figures_of
+from gpm.results.layout import chains_and_draws, coefficient_names, figures_of
 
 _UNDERFLOW = 1e-280
 """The engines drop masses under about 1e-300, and no number of models makes those sum to this."""
@@ -76,7 +76,7 @@ def top_models(idata: xr.DataTree, n: int = 10) -> pd.DataFrame:
     models, names = figures["top_gamma"].values != 0, _names(idata)
     columns = {
         "probability": figures["top_probability"].values,
-        "size": (models & ~_forced(idata)).sum(axis=1),
+        "size": (models & ~forced_terms(idata)).sum(axis=1),
         "terms": [names[model].tolist() for model in models],
     }
     return pd.DataFrame(columns, index=pd.Index(figures["rank"].values, name="rank"))
@@ -105,7 +105,7 @@ def select_by_fdr(idata: xr.DataTree, level: float = 0.05) -> list[str]:
 
     Forced terms are listed, but are not discoveries and do not count toward the share.
     """
-    exclusion, selected = figures_of(idata)["exclusion"].values, _forced(idata)
+    exclusion, selected = figures_of(idata)["exclusion"].values, forced_terms(idata)
     validate.number("level", level, above=0, below=1)
     candidates = np.flatnonzero(~selected & (exclusion < 1))
     ranked = candidates[np.argsort(exclusion[candidates], kind="stable")]
@@ -114,12 +114,25 @@ def select_by_fdr(idata: xr.DataTree, level: float = 0.05) -> list[str]:
     return _names(idata)[selected].tolist()
 
 
-def pick(scores: pd.Series, terms: int | Sequence[str]) -> Ints:
-    """The positions of the named terms in that order, or of so many with the highest scores."""
+def pick_columns(idata: xr.DataTree, columns: int | Sequence[str]) -> Ints:
+    """As `pick`, among the coefficients. Forced terms of few columns come before wide factors."""
+    owners = idata["design/term_of_column"].to_numpy()
+    forced = forced_terms(idata)[owners]
+    scores = figures_of(idata)["inclusion"].values[owners] + forced / np.bincount(owners)[owners]
+    return pick(pd.Series(scores, index=coefficient_names(idata)), columns, forced)
+
+
+def pick(scores: pd.Series, terms: int | Sequence[str], forced: Flags | None = None) -> Ints:
+    """The positions of the named terms in that order, or of so many with the highest scores.
+
+    Those that are `forced` get a third of the places, and any that the others leave.
+    """
     if not np.iterable(terms):
-        return np.argsort(-scores.to_numpy(), kind="stable")[
-            : validate.count("the number to take", terms)
-        ]
+        count = validate.count("the number to take", terms)
+        order = np.argsort(-scores.to_numpy(), kind="stable")
+        is_forced = np.zeros(len(order), dtype=bool) if forced is None else forced[order]
+        waits = is_forced & (np.cumsum(is_forced) > count // 3)
+        return order[np.sort(np.argsort(waits, kind="stable")[:count])]
     wanted = pd.Index([terms] if isinstance(terms, str) else list(terms)).unique()
     positions = scores.index.get_indexer(wanted)
     if not len(wanted):
@@ -130,7 +143,7 @@ def pick(scores: pd.Series, terms: int | Sequence[str]) -> Ints:
     return positions
 
 
-def _forced(idata: xr.DataTree) -> Flags:
+def forced_terms(idata: xr.DataTree) -> Flags:
     return idata["design/forced"].to_numpy() != 0
 
 

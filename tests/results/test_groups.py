@@ -1,8 +1,10 @@
 """The verdict on rows in groups, and how results show groups and forced columns."""
 
 import numpy as np
+import pandas as pd
 import pytest
 from grouped import QUIET, sites
+from matplotlib.figure import Figure
 
 import gpm
 
@@ -53,3 +55,16 @@ def test_effects_that_go_with_a_predictor_are_named_and_the_cure_works():
     assert "slope of 'b'" in objections("y ~ a + b + u + (1|site)", data)["confounded groups"]
     data["mean_b"] = data.groupby("site").b.transform("mean")
     assert not objections("y ~ a + b + u + mean_b + (1|site)", data)
+
+
+def test_forced_columns_leave_room_for_the_candidates():
+    data = sites(groups=40).join(pd.DataFrame(np.random.default_rng(0).normal(size=(600, 30))))
+    data["b"], forced = data.b + data.y / 10, ["site", "w", *map(str, range(30))]
+    formula = "y ~ site + a + b + f + w + " + " + ".join(f"`{name}`" for name in forced[2:])
+    idata = gpm.Model(formula, data, always=forced).enumerate(draws=50, **QUIET)
+
+    panels = gpm.plot_coefficients(idata, figure=Figure()).get_viz("figure").axes
+    assert {"a", "b", "f[T.q]", "f[T.r]", "w"} < {axes.get_title() for axes in panels}
+    for plot in gpm.plot_inclusion, gpm.plot_top_models:
+        axes = plot(idata, figure=Figure()).get_viz("figure").axes[-1]
+        assert {"a", "b", "f"} < {label.get_text() for label in axes.get_yticklabels()}

@@ -12,7 +12,7 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.font_manager import FontProperties
 
-from gpm.basics.arrays import Ints
+from gpm.basics.arrays import Flags, Ints
 from gpm.results.tables import pick
 
 MOST_ROWS = 200
@@ -39,9 +39,12 @@ def finish(figure: Figure) -> PlotCollection:
     return PlotCollection(xr.Dataset(), xr.DataTree(viz), backend="matplotlib")
 
 
-def choose(scores: pd.Series, terms: int | Sequence[str], most: int = MOST_ROWS) -> Ints:
+def choose(scores: pd.Series, terms: int | Sequence[str], forced: Flags | None = None) -> Ints:
     """The positions of the names to draw."""
-    chosen = pick(scores, terms)
+    return at_most(MOST_ROWS, pick(scores, terms, forced))
+
+
+def at_most(most: int, chosen: Ints) -> Ints:
     if len(chosen) > most:
         raise ValueError(f"this plot shows at most {most} names; got {len(chosen):,}")
     return chosen

@@ -3,7 +3,6 @@
 from collections.abc import Sequence
 
 import numpy as np
-import pandas as pd
 import xarray as xr
 from arviz_plots import PlotCollection
 from matplotlib.axes import Axes
@@ -15,6 +14,7 @@ from scipy.stats import gaussian_kde
 from gpm.basics.arrays import Floats
 from gpm.results.layout import coefficient_names, figures_of
 from gpm.results.plots import canvas
+from gpm.results.tables import pick_columns
 
 MOST_PANELS = 60
 _FEWEST_FOR_A_CURVE = 20
@@ -29,8 +29,8 @@ def plot_coefficients(
     is a list of names, or how many of the most probable to take.
     """
     inclusion = figures_of(idata)["inclusion"].values[idata["design/term_of_column"].to_numpy()]
-    scores = pd.Series(inclusion, index=coefficient_names(idata))
-    chosen = canvas.choose(scores, columns, MOST_PANELS)
+    chosen = canvas.at_most(MOST_PANELS, pick_columns(idata, columns))
+    names = coefficient_names(idata)
     across = min(len(chosen), 3)
     down = -(-len(chosen) // across)
     figure = canvas.prepare(figure, max(13 * across, 24), 8 * down + 3)
@@ -38,7 +38,7 @@ def plot_coefficients(
         axes = figure.add_subplot(down, across, panel + 1)
         draws = idata["posterior/beta"].to_numpy()[..., column]
         _draw(axes, draws[draws != 0], inclusion[column])
-        axes.set_title(canvas.label(scores.index[column], 24), fontsize="large", **canvas.LITERAL)
+        axes.set_title(canvas.label(names[column], 24), fontsize="large", **canvas.LITERAL)
         axes.tick_params(labelleft=panel % across == 0)
     marks = {
         "in the model": Patch(color="C0", alpha=0.5),

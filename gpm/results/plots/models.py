@@ -30,9 +30,9 @@ def plot_top_models(
     gamma = figures_of(idata)["top_gamma"].values[: len(probability)]
     used = gamma.any(axis=0)
     scores = tables.inclusion(idata)["probability"] + used
-    rows = canvas.choose(scores, terms)
+    rows = canvas.choose(scores, terms, tables.forced_terms(idata))
     if not np.iterable(terms):
-        rows = rows[: max(used.sum(), 1)]
+        rows = rows[: max(used[rows].sum(), 1)]
     names = scores.index[rows]
     figure = canvas.prepare(figure, 30 + canvas.label_width(names), len(rows) + 10)
     above, axes = figure.subplots(2, sharex=True, height_ratios=[5, len(rows)])

@@ -25,7 +25,7 @@ def plot_inclusion(
     a strip on top shows all of them in design order.
     """
     table = tables.inclusion(idata)
-    shown = table.iloc[canvas.choose(table["probability"], terms)]
+    shown = table.iloc[canvas.choose(table["probability"], terms, tables.forced_terms(idata))]
     rows, strip = np.arange(len(shown)), 8 * (len(shown) < len(table))
     figure = canvas.prepare(figure, 28 + canvas.label_width(shown.index), len(rows) + strip + 5)
     if strip:
@@ -57,7 +57,8 @@ def plot_sensitivity(
     """
     if not isinstance(table, pd.DataFrame):
         raise ValueError(f"expected the table of prior_sensitivity; got {type(table).__name__}")
-    shown = table.iloc[canvas.choose(table.max(axis=1), terms)]
+    forced = table.index.isin(table.attrs.get("forced", ()))
+    shown = table.iloc[canvas.choose(table.max(axis=1), terms, forced)]
     rows, priors = np.arange(len(shown)), shown.shape[1]
     height = 1.4 * len(rows) + 1.1 * priors + 5
     figure = canvas.prepare(figure, 32 + canvas.label_width(shown.index), height)
