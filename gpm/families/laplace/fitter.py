@@ -119,7 +119,7 @@ class Fitter:
     def centre(self, space: ModelSpace) -> tuple[Statistics, float]:
         """Start all later fits from a probable model's quadratic. Return the guide and its g.
 
-        That model only sets the speed of the fits and of the sampler, and not their answers.
+        That model only sets the speed of the fits and of the sampler and, for the t, their mode.
         """
         terms = self.family.central_model(self, space)
         mode, working = self.fit(terms), self._working_problem()
@@ -204,9 +204,7 @@ class Fitter:
     def climb(self, space: ModelSpace, terms: Ints = _NO_TERMS) -> Ints:
         """Forward selection, which tries the terms in the order of their score statistics."""
         regression, widths = self.scorer.regression, self.design.statistics.widths
-        by_size = np.nan_to_num(space.log_size_weights, neginf=space.log_size_weights.max())
-        best, grown = by_size[len(terms)] + space.log_odds[terms].sum(), True
-        best += self._rough_log_bayes_factor(terms) if len(terms) else 0.0
+        best, grown = self.rough_log_posterior(terms, space), True
         while grown:
             self.fit(terms)
             squares = (regression.columns @ self.scorer.bench.derivatives.slopes) ** 2
@@ -216,15 +214,21 @@ class Fitter:
                 larger = np.append(terms, term)
                 if misses == _PATIENCE or len(larger) > space.max_size:
                     break
-                score = -np.inf
-                if widths[larger].sum() <= self.largest.k:
-                    score = by_size[len(larger)] + space.log_odds[larger].sum()
-                    score += self._rough_log_bayes_factor(larger)
+                score = self.rough_log_posterior(larger, space)
                 if score > best - _SLACK:
                     terms, best, grown, misses = larger, max(best, score), True, 0
                 else:
                     misses += 1
         return terms
+
+    def rough_log_posterior(self, terms: Ints, space: ModelSpace) -> float:
+        """As if the prior allowed every model within the limits on size."""
+        k = self.design.statistics.widths[terms].sum()
+        if len(terms) > space.max_size or k > self.largest.k:
+            return -np.inf
+        by_size = np.nan_to_num(space.log_size_weights, neginf=space.log_size_weights.max())
+        prior = by_size[len(terms)] + space.log_odds[terms].sum()
+        return prior + (self._rough_log_bayes_factor(terms) if len(terms) else 0.0)
 
     def _rough_log_bayes_factor(self, terms: Ints) -> float:
         """From one fit, and at unit information under BIC."""
