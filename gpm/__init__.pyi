@@ -10,6 +10,8 @@ from .by_tests import best_subsets as best_subsets
 from .by_tests import select_by_tests as select_by_tests
 from .data.files import read_table as read_table
 from .data.samples import load_data as load_data
+from .estimators import BMAClassifier as BMAClassifier
+from .estimators import BMARegressor as BMARegressor
 from .families.student.family import StudentT as StudentT
 from .model import Model as Model
 from .priors.g import BIC as BIC

@@ -190,6 +190,7 @@ class Model(Answers):
         *,
         target_mcse: float = 0.005,
         budget: int = 50,
+        exact_seconds: float = 10,
         draws: int | None = None,
         chains: int = 4,
         cores: int | None = None,
@@ -198,7 +199,7 @@ class Model(Answers):
         log_engine: bool = True,
         log_verdict: bool = True,
     ) -> xr.DataTree:
-        """Enumerate if that takes seconds, and else sample.
+        """Enumerate if that takes under about `exact_seconds` on one core, and else sample.
 
         Sampling goes on until every inclusion probability has a Monte Carlo error under
         `target_mcse`, or it has done `budget` times the work of a default `sample`. With
@@ -217,7 +218,7 @@ class Model(Answers):
             "progressbar": progressbar,
         }
         level = logging.INFO if log_engine else logging.DEBUG
-        if is_quick(self.problem):
+        if is_quick(self.problem, validate.number("exact_seconds", exact_seconds, above=0)):
             log.log(level, "Enumerating the models, so the probabilities are exact.")
             idata = self.enumerate(**shared)
         else:

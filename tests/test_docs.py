@@ -28,9 +28,9 @@ def test_the_api_page_names_everything_public():
     assert [name for name in gpm.__all__ if not re.search(rf"\b{name}\b", text)] == []
 
 
-def test_an_exact_analysis_loads_neither_pymc_nor_matplotlib():
+def test_an_exact_analysis_loads_no_pymc_matplotlib_or_scikit_learn():
     code = (
         "import sys, gpm; gpm.inclusion(gpm.Model('y ~ .', gpm.load_data('uscrime')).fit());"
-        "print(sorted({'pymc', 'pytensor', 'matplotlib'} & set(sys.modules)))"
+        "print(sorted({'pymc', 'pytensor', 'matplotlib', 'sklearn'} & set(sys.modules)))"
     )
     assert subprocess.check_output([sys.executable, "-c", code], text=True).strip() == "[]"

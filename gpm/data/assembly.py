@@ -12,7 +12,7 @@ from gpm.basics.arrays import Flags, Floats
 from gpm.basics.messages import listed
 from gpm.data.columns import match_name, numeric
 from gpm.data.design import Rows
-from gpm.data.rank import check_rank
+from gpm.data.rank import PerfectFitError, check_rank
 from gpm.data.statistics import Moments, Statistics, project
 from gpm.data.terms import Terms
 
@@ -100,10 +100,10 @@ def checked_statistics(response: str, terms: Terms, moments: Moments, normal: bo
     """
     refuse_overflow(moments)
     if normal and not moments.root[-1].any() and not moments.absorbed:
-        raise ValueError(
+        raise PerfectFitError(
             f"the response {response!r} is constant: every row has {moments.means[-1]:g}"
         )
     statistics = project(moments, terms, overwrite=True)
     if normal and not statistics.response.any():
-        raise ValueError("the intercept and the forced terms leave nothing of the response")
+        raise PerfectFitError("the intercept and the forced terms leave nothing of the response")
     return replace(statistics, dependent=check_rank(statistics, terms.candidate_columns, normal))

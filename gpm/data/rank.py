@@ -23,6 +23,14 @@ class SingularWarning(UserWarning):
     """Some candidate columns cannot be in one model."""
 
 
+class PerfectFitError(ValueError):
+    """The intercept, the forced terms and the candidate `columns` leave no noise."""
+
+    def __init__(self, message: str, columns: Sequence[str] = ()) -> None:
+        super().__init__(message)
+        self.columns = tuple(columns)
+
+
 def check_rank(statistics: Statistics, names: Sequence[str], normal: bool = True) -> list[Ints]:
     """Warn of dependent candidate columns, by `names`. Refuse a `normal` response's perfect fit.
 
@@ -35,9 +43,11 @@ def check_rank(statistics: Statistics, names: Sequence[str], normal: bool = True
     places = np.flatnonzero(live)
     groups, fitting = search(statistics, places) if len(places) else ([], places)
     if normal and len(fitting):
-        raise ValueError(
+        raise PerfectFitError(
             f"the response is fitted perfectly by {listed(labels[fitting])}, which leaves no "
-            "noise to weigh models against. Leave out any column that the response is computed from"
+            "noise to weigh models against. Leave out any column that the response is computed "
+            "from",
+            labels[fitting].tolist(),
         )
     findings = [
         f"{listed(labels[group])} are linearly dependent" for group in groups[:_GROUPS_SHOWN]

@@ -34,12 +34,12 @@ _LEADING_OF_LARGE_SPACE = 2**11
 long list would leave much out, so there the panel does the work."""
 
 
-def is_quick(problem: Problem) -> bool:
+def is_quick(problem: Problem, seconds: float = QUICK_SECONDS) -> bool:
     if problem.has_scorer:
         log_count = log_model_count(problem.space)
-        allowance = QUICK_SCORED_SECONDS * 1e9 / scored.typical_nanoseconds(problem)
+        allowance = min(seconds, QUICK_SCORED_SECONDS) * 1e9 / scored.typical_nanoseconds(problem)
         return problem.space.nested or log_count < math.log(max(allowance, FEW_MODELS))
-    return takes_under(problem, QUICK_SECONDS)
+    return takes_under(problem, seconds)
 
 
 def enumerate_models(

@@ -4,8 +4,9 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from gpm.basics.arrays import Floats, Indicators
+from gpm.basics.arrays import Flags, Floats, Indicators
 from gpm.basics.messages import listed
+from gpm.data.rank import PerfectFitError
 from gpm.data.statistics import DEPENDENT
 from gpm.problem import Draws, Problem
 
@@ -56,18 +57,26 @@ class Output:
         if errors.mean() <= _TOLERATED_ERROR:
             return
         names = self._terms_at_most(errors, problem)
-        worst_z = draws.z.flat[errors.argmax()] if hasattr(draws, "z") else 1.0
+        z = getattr(draws, "z", np.ones_like(errors))
+        worst_z = z.flat[errors.argmax()]
         if worst_z < _NEARLY_PERFECT:
-            raise ValueError(
+            raise PerfectFitError(
                 f"the terms {names} fit the response almost perfectly (1 − R² = "
                 f"{worst_z:.1g}), which is past the sampler's precision. If one restates "
-                "the response, remove it; if they belong in every model, list them in always"
+                "the response, remove it; if they belong in every model, list them in always",
+                self._fewest_columns(z < _NEARLY_PERFECT, problem),
             )
         raise ValueError(
             f"the sampled Bayes factor of the terms {names} is off by {errors.max():.2g} in the "
             "log. Either the draws come from other data or another prior, or these terms are too "
             "close to dependent for the sampler: remove some, or enumerate"
         )
+
+    def _fewest_columns(self, among: Flags, problem: Problem) -> list[str]:
+        """The columns of the smallest model in the marked draws."""
+        models = self.gamma[among]
+        chosen = np.repeat(models[models.sum(axis=1).argmin()] == 1, problem.statistics.widths)
+        return np.array(problem.terms.candidate_columns)[chosen].tolist()
 
     def _terms_at_most(self, values: Floats, problem: Problem) -> str:
         """The terms of the draw that has the largest value."""

@@ -22,7 +22,7 @@ def growth():
 
 @pytest.fixture
 def never_enumerate(monkeypatch):
-    monkeypatch.setattr("gpm.enumeration.engine.is_quick", lambda problem: False)
+    monkeypatch.setattr("gpm.enumeration.engine.is_quick", lambda problem, seconds: False)
 
 
 @pytest.mark.parametrize("target", [0.003, 0.002])
