@@ -19,7 +19,7 @@ from gpm.priors.g import GPrior
 from gpm.priors.models import ModelPrior
 from gpm.results import tables
 from gpm.results.coefficients.table import coefficients
-from gpm.results.verdict import diagnose
+from gpm.results.verdict import Diagnosis, diagnose
 
 try:
     from joblib import effective_n_jobs
@@ -118,13 +118,21 @@ class _Averager(BaseEstimator):
             log_engine=False,
             log_verdict=False,
         )
-        if "sampled" in idata.children and not (verdict := diagnose(idata)).mixed:
-            warnings.warn(str(verdict), ConvergenceWarning, stacklevel=3)
+        if "sampled" in idata.children:
+            self._warn_unless_converged(diagnose(idata))
         means = coefficients(idata)["mean"].to_numpy(copy=True)
         self.model_, self.idata_ = model, idata
         self.intercept_, self.slopes_ = float(means[0]), means[1:]
         self.inclusion_ = tables.inclusion(idata)["probability"].to_numpy(copy=True)
         self.support_ = np.isin(names, tables.median_model(idata))
+
+    def _warn_unless_converged(self, verdict: Diagnosis) -> None:
+        if verdict.mixed and verdict.largest_mcse <= self.target_mcse:
+            return
+        faults = [each.text for each in verdict.objections if each.kind == "mixing"]
+        advice = "Raise budget, or hold the models' size down with max_size or model_prior."
+        message = " ".join([verdict.summary, *faults, advice])
+        warnings.warn(message, ConvergenceWarning, stacklevel=4)
 
     def _new_rows(self, X: Any) -> Any:
         check_is_fitted(self, "slopes_")

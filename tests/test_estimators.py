@@ -59,7 +59,7 @@ def test_the_regressor_gives_the_brute_force_posterior():
     assert gpm.inclusion(fitted.idata_).index.tolist() == X.columns.tolist()
     np.testing.assert_allclose(fitted.inclusion_, exact.inclusion, atol=1e-9)
     mean, sd = fitted.predict(X, return_std=True)
-    np.testing.assert_allclose(mean, exact.mean[0] + X @ exact.mean[1:], rtol=1e-5)
+    np.testing.assert_allclose(mean, exact.mean["Intercept"] + X @ exact.mean[X.columns], rtol=1e-5)
     np.testing.assert_allclose(sd, model.predict(fitted.idata_, X)["sd"])
 
 
@@ -132,7 +132,7 @@ def test_a_sampled_fit_repeats_with_its_seed_and_survives_pickling(kind):
 
 def test_a_fit_that_misses_its_target_warns():
     X, y = sample("growth")
-    with pytest.warns(ConvergenceWarning):
+    with pytest.warns(ConvergenceWarning, match="Raise budget"):
         BMARegressor(target_mcse=1e-5, budget=1, random_state=1).fit(X, y)
 
 
