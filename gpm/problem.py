@@ -1,6 +1,7 @@
 """What every engine takes, and what it gives back."""
 
 from abc import ABC, abstractmethod
+from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, ClassVar
 
@@ -48,6 +49,10 @@ class Problem(ABC):
     @abstractmethod
     def information(self) -> Statistics:
         """The columns whose inner products are G in the prior N(0, g × dispersion × G⁻¹)."""
+
+    def information_given(self, shapes: Mapping[str, float]) -> Statistics:
+        """The same, where G depends on the family's own parameters."""
+        return self.information
 
     def scorer(self) -> "Scorer | None":
         """A new one, for one thread, if the problem has one. See `compiled/seam.py`."""

@@ -17,3 +17,7 @@ def log_ratio_density(log_ratio: Floats) -> Floats:
     """The density of log λ, which is logistic."""
     centred = log_ratio - math.log(MEDIAN_RATIO)
     return centred - 2 * np.logaddexp(0, centred)
+
+
+def draw_ratios(count: int, rng: np.random.Generator) -> Floats:
+    return MEDIAN_RATIO * np.exp(rng.logistic(size=count))

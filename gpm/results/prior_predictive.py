@@ -9,11 +9,13 @@ from scipy.linalg import solve_triangular
 
 from gpm.basics.arrays import Floats, Indicators
 from gpm.basics.messages import listed
-from gpm.data.design import Design
+from gpm.data.design import Design, Rows
 from gpm.data.singular import is_singular
 from gpm.families.base import Family
+from gpm.families.grouped.effects import SPREAD
 from gpm.priors.g import BIC, LocalEmpiricalBayes, Sizes
 from gpm.priors.quadrature import draw_prior_g
+from gpm.priors.ratio import draw_ratios
 from gpm.priors.simulation import draw_model
 from gpm.problem import Problem
 from gpm.results.layout import observed_group, with_forced
@@ -36,13 +38,18 @@ def sample_prior_predictive(
     if isinstance(problem.prior, BIC | LocalEmpiricalBayes):
         raise ValueError(f"{problem.prior!r} sets no prior on the coefficients to simulate from")
     family.require_distribution("a prior predictive")
-    if design.grouping:
+    if design.grouping and design.grouping.absorbed:
         raise ValueError(
-            f"the prior predictive cannot be simulated with the groups of {design.grouping.name!r}"
+            f"the effects of {design.grouping.name!r} have flat priors, and are too many to be "
+            "supplied. Make it a random intercept to simulate from the prior"
         )
     refuse_oversized(draws, len(rows.y))
     forced = np.array(terms.columns)[terms.forced_columns].tolist()
-    values = _values(supplied, family.draw_prior_shapes(draws, rng), family, forced, draws, rng)
+    proper = {SPREAD: _draw_relative_spread(rows, draws, rng)} if design.grouping else {}
+    proper |= family.draw_prior_shapes(draws, rng)
+    values = _values(supplied, proper, family, forced, draws, rng)
+    if design.grouping and SPREAD not in supplied:
+        values[SPREAD] *= values["sigma"]
     shapes = {name: values[name] for name in family.shape_names}
     dispersion = np.broadcast_to(family.dispersion(shapes), draws)
 
@@ -54,10 +61,11 @@ def sample_prior_predictive(
     slopes = np.zeros((draws, len(information.columns)))
     for draw, model in enumerate(gamma):
         columns = np.flatnonzero(np.repeat(model, information.widths))
-        triangle = np.linalg.qr(information.columns[columns].T, mode="r")
+        own = problem.information_given({name: each[draw] for name, each in shapes.items()})
+        triangle = np.linalg.qr(own.columns[columns].T, mode="r")
         standard = solve_triangular(triangle, rng.standard_normal(len(columns)))
         spread = np.sqrt(g[draw] * dispersion[draw])
-        slopes[draw, columns] = spread * standard / information.column_scales[columns]
+        slopes[draw, columns] = spread * standard / own.column_scales[columns]
 
     # What the user supplies holds for the average row, whichever terms are chosen.
     on_forced = np.column_stack([values[name] for name in ["intercept", *forced]])
@@ -67,6 +75,8 @@ def sample_prior_predictive(
     beta = np.zeros((draws, len(terms.columns)))
     beta[:, terms.forced_columns], beta[:, ~terms.forced_columns] = on_forced[:, 1:], slopes
     eta = rows.X @ beta.T + on_forced[:, 0] + (0 if rows.offset is None else rows.offset[:, None])
+    if rows.groups is not None:
+        eta += rng.normal(0, shapes[SPREAD], (rows.groups.max() + 1, draws))[rows.groups]
     y = family.simulate(eta, shapes, family.sizes(rows)[:, None], rng).T
 
     each = ("chain", "draw")
@@ -86,6 +96,11 @@ def sample_prior_predictive(
             "observed_data": observed,
         }
     )
+
+
+def _draw_relative_spread(rows: Rows, draws: int, rng: np.random.Generator) -> Floats:
+    """A random intercept's standard deviation over σ."""
+    return np.sqrt(draw_ratios(draws, rng) / (1 if rows.weights is None else rows.weights.mean()))
 
 
 def _values(

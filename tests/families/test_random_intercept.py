@@ -272,3 +272,22 @@ def test_more_columns_than_freedom_within_the_groups():
     assert log_marginals(model, full) == pytest.approx(by_reference(model, full), abs=1e-6)
     with pytest.raises(ValueError, match="degrees of freedom within the groups"):
         model.with_priors(gpm.BIC()).enumerate(**QUIET)
+
+
+def test_the_prior_predictive_has_the_prior_of_the_fit():
+    data = sites().assign(w=4.0)
+    model = gpm.Model("y ~ u + (1|site)", data, weights="w", prior=gpm.FixedG(9))
+    drawn = model.sample_prior_predictive(600, intercept=0, sigma=3, random_seed=0)
+    prior, by_site = drawn["prior"].to_dataset().isel(chain=0), data.groupby("site")
+    ratio = (prior["group_sigma"].to_numpy() / 3) ** 2
+    assert stats.kstest(4 * ratio / (4 * ratio + 100), "uniform").pvalue > 0.001
+
+    u, precisions = (
+        by_site.u.first().to_numpy(),
+        1 / np.add.outer(ratio, 1 / by_site.w.sum().values),
+    )
+    G = precisions @ u**2 - (precisions @ u) ** 2 / precisions.sum(axis=1)
+    slope = prior["beta"].to_numpy()[:, 0]
+    assert stats.kstest((slope * np.sqrt(G) / 9)[slope != 0], "norm").pvalue > 0.001
+    first = drawn["prior_predictive/y"][0, :, 0] - prior["intercept"] - slope * data.u[0]
+    assert stats.kstest(first / 3 / np.sqrt(ratio + 1 / 4), "norm").pvalue > 0.001

@@ -47,9 +47,9 @@ def refuse_identifier(name: str, levels: int, rows: int, declared: bool) -> None
 
 def refuse_many_levels(name: str, counts: Counter[Any]) -> None:
     cure = (
-        ". If it identifies rows, exclude it. If it groups them, force it or make it a random "
-        "intercept, which need normal errors and the rows in memory. A model has room for one "
-        "such factor, outside any interaction"
+        f". If it identifies rows, exclude it. If it groups them, write (1|{name}) in its place, "
+        "or list it in always. Either needs normal errors and the rows in memory, and works for "
+        "one such factor, outside any interaction"
     )
     limits.refuse_over(limits.MOST_LEVELS, len(+counts), f"levels of {name!r}", cure)
 

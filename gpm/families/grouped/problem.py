@@ -1,6 +1,7 @@
 """A random intercept as the engines see it: a scorer, and least squares at a central ratio."""
 
 import math
+from collections.abc import Mapping
 from dataclasses import dataclass
 from functools import cached_property
 
@@ -16,6 +17,7 @@ from gpm.families.gaussian.nearby import search
 from gpm.families.gaussian.problem import GaussianProblem
 from gpm.families.gaussian.table import BayesFactors, bayes_factors
 from gpm.families.grouped.draws import draw_parameters
+from gpm.families.grouped.effects import SPREAD
 from gpm.families.grouped.integral import Integral
 from gpm.families.grouped.kernels.records import Grouped
 from gpm.families.grouped.kernels.score import SMALLEST_RESIDUAL
@@ -49,8 +51,11 @@ class GroupedProblem(Problem):
 
     @property
     def information(self) -> Statistics:
-        """At the central ratio. G itself is that of each ratio."""
-        return self.statistics
+        """At a ratio of 0."""
+        return self.whitener.plain
+
+    def information_given(self, shapes: Mapping[str, float]) -> Statistics:
+        return self.whitener.statistics((shapes[SPREAD] / shapes["sigma"]) ** 2)
 
     def scorer(self) -> Grouped:
         return self.integral.scorer()
