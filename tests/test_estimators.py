@@ -59,7 +59,7 @@ def test_the_regressor_gives_the_brute_force_posterior():
     assert gpm.inclusion(fitted.idata_).index.tolist() == X.columns.tolist()
     np.testing.assert_allclose(fitted.inclusion_, exact.inclusion, atol=1e-9)
     mean, sd = fitted.predict(X, return_std=True)
-    np.testing.assert_allclose(mean, exact.mean["Intercept"] + X @ exact.mean[X.columns], rtol=1e-5)
+    np.testing.assert_allclose(mean, y.mean() + (X - X.mean()) @ exact.mean, rtol=1e-5)
     np.testing.assert_allclose(sd, model.predict(fitted.idata_, X)["sd"])
 
 
