@@ -5,6 +5,7 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
+import xarray as xr
 from scipy.special import softmax
 
 from gpm.basics.arrays import Seed
@@ -13,6 +14,7 @@ from gpm.model import Model
 from gpm.priors.defaults import paper_priors
 from gpm.priors.g import FixedG, GPrior, HyperGN, MixturePrior, PointPrior, Robust, ZellnerSiow
 from gpm.priors.models import Bernoulli, BetaBinomial, ModelPrior, Uniform, log_binomial
+from gpm.results.reweighting import sensitivity_of
 from gpm.results.tables import inclusion
 from gpm.results.verdict import diagnose
 
@@ -25,6 +27,7 @@ def prior_sensitivity(
     model: Model,
     priors: Iterable[Alternative] | Mapping[str, Alternative] | None = None,
     *,
+    idata: xr.DataTree | None = None,
     random_seed: Seed = None,
     **options: Any,
 ) -> pd.DataFrame:
@@ -34,11 +37,16 @@ def prior_sensitivity(
     mapping names the columns. By default the model's own priors stand beside the usual others on
     g, those of the first paper, and a smaller and a larger expected size.
     `options` go to `model.fit`, and `attrs["mcse"]` has each column's largest Monte Carlo error.
+
+    With the model's result `idata` nothing is sampled: a small space is enumerated, and otherwise
+    the result's draws are weighed anew. `attrs["omitted"]` lists the priors too far off for that.
     """
     if not isinstance(model, Model):
         raise ValueError(f"expected a gpm.Model, to fit again; got a {type(model).__name__}")
     named = _usual(model) if priors is None else _named(priors)
     models = {name: _with(model, alternative) for name, alternative in named.items()}
+    if idata is not None:
+        return sensitivity_of(model, models, idata)
     rng = np.random.default_rng(random_seed)
     tables: dict[str, pd.DataFrame] = {}
     objections: dict[str, list[str]] = {}

@@ -1,14 +1,13 @@
 """`gpm fit`: from a file to inclusion probabilities."""
 
 import argparse
-import math
 import sys
 from contextlib import redirect_stdout
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 import gpm
-from gpm.cli import priors
+from gpm.cli import findings, priors
 from gpm.cli.inputs import (
     add_data_arguments,
     add_heredity_argument,
@@ -55,8 +54,8 @@ def add_parser(subparsers: Any) -> None:
     add("--cores", metavar="N", type=int, help="the most cores to use")
 
     add = parser.add_argument_group("output").add_argument
-    add("--top", metavar="N", type=int, default=50, help="how many terms to print (default: 50)")
-    add("--table", metavar="OUT.csv", help="write the table of all terms")
+    findings.add_arguments(add)
+    add("--table", metavar="OUT.csv", help="write the table of all terms and levels")
     add("--predict", metavar="NEW.csv", help="predict these rows, with 90%% intervals")
     add("--predictions", metavar="OUT.csv", help="write the predictions instead of printing them")
     add("--save", metavar="RESULT.nc", help="write the result, for gpm.load")
@@ -67,13 +66,15 @@ def add_parser(subparsers: Any) -> None:
 def run(arguments: argparse.Namespace) -> None:
     _check(arguments)
     model = _model(arguments)
+    findings.check(model, arguments)
     new = None if arguments.predict is None else _new_rows(model, arguments)
     idata = _fit(model, arguments)
+    found = findings.Findings(model, idata, arguments)
     try:
-        _write(idata, arguments)
+        _write(found, arguments)
         predictions = None if new is None else _predict(model, idata, new, arguments)
     finally:
-        _show_result(model, idata, arguments.top)
+        findings.show_findings(found)
     if predictions is not None and arguments.predictions is None:
         about = "the probability" if model.family.usual_interval == "mean" else "a new observation"
         show(f"\nPredictions, with 90% intervals for {about}:")
@@ -150,15 +151,16 @@ def _fit(model: "Model", arguments: argparse.Namespace) -> "xr.DataTree":
         return getattr(model, _ENGINES[arguments.engine])(**options)
 
 
-def _write(idata: "xr.DataTree", arguments: argparse.Namespace) -> None:
+def _write(found: findings.Findings, arguments: argparse.Namespace) -> None:
     from gpm.cli.outputs import write_csv
 
     if arguments.save is not None:
-        gpm.save(idata, arguments.save)
+        gpm.save(found.idata, arguments.save)
     if arguments.table is not None:
-        write_csv(_terms(idata), arguments.table)
+        write_csv(found.table.set_index("term"), arguments.table)
     if arguments.report is not None:
-        gpm.write_report(idata, arguments.report)
+        sensitivity = gpm.prior_sensitivity(found.model, idata=found.idata)
+        gpm.write_report(found.idata, arguments.report, sensitivity=sensitivity)
 
 
 def _predict(
@@ -171,35 +173,3 @@ def _predict(
     if arguments.predictions is not None:
         write_csv(predictions, arguments.predictions)
     return predictions
-
-
-def _terms(idata: "xr.DataTree") -> "pd.DataFrame":
-    """The inclusion table, with the model-averaged coefficient of each term that has just one."""
-    owner = idata["design/term_of_column"].to_series()
-    slopes = gpm.coefficients(idata).iloc[-len(owner) :].set_axis(owner.to_numpy())
-    table = gpm.inclusion(idata)
-    slopes = slopes[~slopes.index.duplicated(keep=False)].reindex(range(len(table)))
-    return table.assign(coefficient=slopes["mean"].to_numpy(), sd=slopes["sd"].to_numpy())
-
-
-def _show_result(model: "Model", idata: "xr.DataTree", top: int) -> None:
-    table = _terms(idata).sort_values("probability", ascending=False, kind="stable")
-    shown, rest = table.iloc[:top].reset_index(), table["probability"].iloc[top:]
-    shown = shown.drop(
-        columns=["log_bayes_factor", "is_bound", *["mcse"] * (not table["mcse"].any())]
-    )
-    show(f"{model}\n{'Engine:':<17}{idata.attrs['engine']}\n")
-    show_table(shown, fixed=("probability", "mcse", "prior"))
-    if len(rest):
-        show(f"… and {len(rest):,} more terms, none above {rest.max():.4f}. See --top and --table.")
-    best = gpm.top_models(idata, 1).iloc[0]
-    show(f"\nMedian model: {_sum_of(gpm.median_model(idata))}")
-    chance = (
-        "too small to tell" if math.isnan(best["probability"]) else f"{best['probability']:.3g}"
-    )
-    show(f"Best model:   {_sum_of(best['terms'])} (probability {chance})")
-    show(f"\n{gpm.diagnose(idata)}")
-
-
-def _sum_of(terms: list[str]) -> str:
-    return " + ".join(terms) or "the intercept alone"

@@ -33,7 +33,8 @@ def write_csv(table: "pd.DataFrame", path: str) -> None:
     """Write a table and its index. Text that a spreadsheet would run gets an apostrophe first."""
     with replacing(path) as draft:
         # The byte-order mark tells Excel that this is UTF-8; the quotes keep each name in its cell.
-        table.rename(index=_as_text).to_csv(
+        texts = {name: each.map(_as_text) for name, each in table.items() if each.dtype.kind == "O"}
+        table.assign(**texts).rename(index=_as_text).to_csv(
             draft, encoding="utf-8-sig", quoting=csv.QUOTE_NONNUMERIC
         )
 

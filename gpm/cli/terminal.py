@@ -6,6 +6,8 @@ import sys
 from collections.abc import Collection
 from typing import TYPE_CHECKING
 
+from gpm.basics.numerals import written
+
 if TYPE_CHECKING:
     import pandas as pd
 
@@ -32,8 +34,7 @@ def show_table(table: "pd.DataFrame", digits: int = 4, fixed: Collection[str] = 
 
     columns = []
     for name, values in table.items():
-        style = f".{digits}{'f' if name in fixed else 'g'}"
-        cells = [_cell(value, style) for value in (name, *values)]
+        cells = [_cell(value, digits, name in fixed) for value in (name, *values)]
         width = max(map(cell_len, cells))
         gaps = [" " * (width - cell_len(cell)) for cell in cells]
         pairs = (gaps, cells) if values.dtype.kind in "iuf" else (cells, gaps)
@@ -42,7 +43,8 @@ def show_table(table: "pd.DataFrame", digits: int = 4, fixed: Collection[str] = 
         print("  ".join(row).rstrip())
 
 
-def _cell(value: object, style: str) -> str:
+def _cell(value: object, digits: int, fixed: bool) -> str:
     if isinstance(value, float):
-        return "" if math.isnan(value) else format(value, style)
+        text = f"{value:.{digits}f}" if fixed else written(value, digits).replace(",", "")
+        return "" if math.isnan(value) else text
     return printable(value).replace("\n", r"\n")

@@ -1,9 +1,10 @@
 """The questions that need a model's data or priors, and not only a result."""
 
 from collections.abc import Sequence
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
+import xarray as xr
 
 from gpm.basics.arrays import Indicators
 from gpm.basics.messages import listed
@@ -12,6 +13,9 @@ from gpm.specification import Specification
 
 if TYPE_CHECKING:
     import pandas as pd
+
+    from gpm.results.effects import Scenario
+    from gpm.results.regressions import Regressions
 
 
 class Answers(Specification):
@@ -37,6 +41,61 @@ class Answers(Specification):
         The prior on models, heredity and `max_size` have no part in it.
         """
         return self._named(terms)[-1] - self._named(against)[-1]
+
+    def effect(
+        self,
+        idata: xr.DataTree,
+        variable: str,
+        data: Any,
+        prob: float = 0.9,
+        *,
+        values: Sequence[Any] | None = None,
+        offset: Any = None,
+    ) -> "pd.DataFrame":
+        """What a variable does to the mean response, on average over the rows of `data`.
+
+        It is the slope in a quantity, or else the contrast of each level with the first. `values`
+        names the levels, or values of a quantity, to compare. Under Cox's model the scale is the
+        log hazard's. A model from arrays takes the rows' `offset`.
+        """
+        from gpm.results.effects import effect
+
+        return effect(self.family, *self._setting(idata, variable, data, offset), values, prob)
+
+    def partial_effect(
+        self,
+        idata: xr.DataTree,
+        variable: str,
+        data: Any,
+        prob: float = 0.9,
+        *,
+        values: Sequence[Any] | None = None,
+        offset: Any = None,
+    ) -> "pd.DataFrame":
+        """The mean response over the rows of `data`, with the variable set to each of its `values`.
+
+        By default those are its levels, or a grid over its range. `gpm.plot_effect` draws this.
+        """
+        from gpm.results.effects import partial_effect
+
+        setting = self._setting(idata, variable, data, offset)
+        return partial_effect(self.family, *setting, values, prob)
+
+    def residuals(self, idata: xr.DataTree) -> "pd.DataFrame":
+        """As `gpm.residuals`, for every fitted row."""
+        from gpm.results.fit.residuals import all_residuals
+
+        return all_residuals(self, idata)
+
+    def _setting(
+        self, idata: xr.DataTree, variable: str, data: Any, offset: Any
+    ) -> tuple["Regressions", "Scenario"]:
+        from gpm.results.effects import Scenario
+        from gpm.results.regressions import as_fitted, regressions_of
+
+        fitted = as_fitted(self, idata)
+        regressions = regressions_of(fitted, idata, "average")
+        return regressions, Scenario.of(fitted.design, variable, data, offset)
 
     def _named(self, terms: Sequence[str]) -> tuple[Specification, Indicators, float]:
         """An analysis with room for the model, its candidate terms, and its log Bayes factor."""

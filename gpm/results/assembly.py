@@ -9,9 +9,11 @@ from gpm.data.design import Design
 from gpm.problem import Draws, Figures
 from gpm.results import fingerprint, layout
 from gpm.results.coefficients import stored as coefficients
+from gpm.results.fit import stored as fit
 from gpm.results.median import median_gamma
 from gpm.results.objections import as_attributes
 from gpm.results.sets import as_variables, find_sets
+from gpm.results.signs import TOP_SIGN, signs_in
 from gpm.specification import Specification
 
 if TYPE_CHECKING:
@@ -70,6 +72,7 @@ def _result(
     attrs |= as_attributes(objections)
     sets = find_sets(draws.gamma, figures.inclusion, model.design.statistics)
     extras = extras.assign(as_variables(sets, model.design.terms.forced))
+    extras[TOP_SIGN] = ("rank", "term"), signs_in(model.problem, figures.top_gamma)
     median = median_gamma(model.problem, figures.inclusion, figures.top_gamma, sets)
     idata = layout.assemble(
         model.family,
@@ -87,4 +90,6 @@ def _result(
     idata[coefficients.GROUP] = xr.DataTree(summary)
     for name, findings in model.family.findings(model.design, draws).items():
         idata[name] = xr.DataTree(findings)
+    models = found.panel if found and len(found.panel) else draws.gamma.reshape(draws.g.size, -1)
+    idata[fit.GROUP] = xr.DataTree(fit.measure(model, judged or model.design, idata, draws, models))
     return idata

@@ -66,7 +66,7 @@ def test_the_map_shows_the_terms_of_each_top_model():
     _, idata = crime("enumerate")
     _, axes = axes_of(gpm.plot_top_models, idata, 5)
     names, cells = np.array(row_names(axes)), axes.collections[0].get_array()
-    drawn = [set(names[column == 1]) for column in cells.T]
+    drawn = [set(names[column > 0]) for column in cells.T]
     assert drawn == [set(terms) for terms in gpm.top_models(idata, 5).terms]
 
 

@@ -13,6 +13,7 @@ from gpm.results.coefficients import marginals
 from gpm.results.coefficients.marginals import Marginals
 from gpm.results.coefficients.shapes import Components, Mixtures, Samples
 from gpm.results.coefficients.weights import drawn_models, enumerated_models
+from gpm.results.layout import figures_of
 from gpm.specification import Specification
 
 if TYPE_CHECKING:
@@ -48,6 +49,15 @@ def as_group(model: Specification, given: Marginals) -> xr.Dataset:
     for name, values in (given.components._asdict() if given.components else {}).items():
         variables[f"component_{name}"] = "component", values
     return xr.Dataset(variables, {"parameter": [INTERCEPT, *model.design.terms.columns]})
+
+
+def averaged_means(idata: xr.DataTree) -> Floats:
+    """The intercept, or 0 if there is none, and then each column's coefficient."""
+    if GROUP not in idata.children:
+        posterior = idata["posterior"]
+        return np.append(posterior["intercept"].mean(), posterior["beta"].values.mean(axis=(0, 1)))
+    inclusion = figures_of(idata)["inclusion"].values[idata["design/term_of_column"].values]
+    return np.nan_to_num(idata[GROUP]["mean"].values * np.append(1, inclusion))
 
 
 def shapes_of(group: xr.Dataset, intercept: Floats | None, beta: Floats) -> Mixtures | Samples:

@@ -9,8 +9,10 @@ import pandas as pd
 import xarray as xr
 from arviz_plots import PlotCollection
 from matplotlib.axes import Axes
+from matplotlib.axis import Axis
 from matplotlib.figure import Figure
 from matplotlib.font_manager import FontProperties
+from matplotlib.ticker import MaxNLocator
 
 from gpm.basics.arrays import Flags, Ints
 from gpm.results.tables import pick
@@ -67,6 +69,12 @@ def name_rows(axes: Axes, names: Sequence[object] | pd.Index) -> None:
     axes.set_yticks(range(len(names)), [label(name) for name in names], **LITERAL)
     axes.set_ylim(max(len(names), 1) - 0.5, -0.5)
     axes.tick_params(axis="y", length=0)
+
+
+def plain_numbers(axis: Axis, intervals: int = 5) -> None:
+    """Ticks such as 50,000, with no exponent or offset that a reader must apply to them."""
+    axis.set_major_formatter(lambda value, _: f"{value + 0.0:,.10g}".replace("-", "\N{MINUS SIGN}"))
+    axis.set_major_locator(MaxNLocator(intervals, steps=[1, 2, 5, 10]))
 
 
 def note(axes: Axes, text: str) -> None:

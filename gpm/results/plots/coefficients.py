@@ -61,5 +61,4 @@ def _draw(axes: Axes, slopes: Floats, probability: float) -> None:
     else:
         axes.plot(slopes, np.zeros_like(slopes), "|", color="C0", markersize=12)
     axes.set(ylim=(0, 1.05), yticks=[0, 0.5, 1])
-    axes.locator_params(axis="x", nbins=4)
-    axes.ticklabel_format(axis="x", scilimits=(-3, 5))
+    canvas.plain_numbers(axes.xaxis, 3)

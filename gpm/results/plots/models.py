@@ -8,11 +8,15 @@ import xarray as xr
 from arviz_plots import PlotCollection
 from matplotlib.colors import ListedColormap
 from matplotlib.figure import Figure
+from matplotlib.patches import Patch
 from matplotlib.ticker import MaxNLocator
 
 from gpm.results import tables
 from gpm.results.layout import figures_of
 from gpm.results.plots import canvas
+from gpm.results.signs import top_signs
+
+_COLOURS = {"positive": "C0", "negative": "C1", "in, with no one sign": canvas.MUTED}
 
 
 def plot_top_models(
@@ -22,7 +26,7 @@ def plot_top_models(
     *,
     figure: Figure | None = None,
 ) -> PlotCollection:
-    """A map with a column for each of the `n` best models, under its probability.
+    """A map with a column for each of the `n` best models, under its probability, coloured by sign.
 
     `terms` is a list of names, or how many of these models' terms to show, the most probable first.
     """
@@ -34,7 +38,7 @@ def plot_top_models(
     if not np.iterable(terms):
         rows = rows[: max(used[rows].sum(), 1)]
     names = scores.index[rows]
-    figure = canvas.prepare(figure, 30 + canvas.label_width(names), len(rows) + 10)
+    figure = canvas.prepare(figure, 30 + canvas.label_width(names), len(rows) + 12)
     above, axes = figure.subplots(2, sharex=True, height_ratios=[5, len(rows)])
     above.bar(probability.index, probability, color=canvas.MUTED)
     above.set_ylabel("Probability")
@@ -42,18 +46,22 @@ def plot_top_models(
     left_out = f"; {hidden:,} of their terms are not shown" if hidden else ""
     share = f"{100 * probability.sum():.3g}%" if probability.notna().all() else "too little to tell"
     canvas.note(above, f"These models hold {share}{left_out}")
+    signs = top_signs(idata)[: len(gamma), rows]
+    kinds = np.select([gamma[:, rows] == 0, signs > 0, signs < 0], [0, 1, 2], 3)
     axes.pcolormesh(
         np.arange(len(gamma) + 1) + 0.5,
         np.arange(len(rows) + 1) - 0.5,
-        gamma[:, rows].T,
-        cmap=ListedColormap(["0.94", "C0"]),
-        clim=(0, 1),
+        kinds.T,
+        cmap=ListedColormap(["0.94", *_COLOURS.values()]),
+        clim=(-0.5, len(_COLOURS) + 0.5),
         edgecolor=axes.get_facecolor(),
         linewidth=min(20 / len(gamma), 1),
     )
     canvas.name_rows(axes, names)
     axes.xaxis.set_major_locator(MaxNLocator(integer=True, steps=[1, 2, 5, 10], min_n_ticks=1))
     axes.set(xlabel="Rank of the model", xlim=(0.5, len(gamma) + 0.5))
+    drawn = (each for kind, each in enumerate(_COLOURS.items(), start=1) if kind in kinds)
+    canvas.legend(figure, {name: Patch(color=colour) for name, colour in drawn}, columns=3)
     return canvas.finish(figure)
 
 

@@ -1,27 +1,35 @@
-"""Filling in the report's template."""
+"""Putting the report's sections on a page."""
 
-import base64
-import io
 import os
 import warnings
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from typing import Any
 
 import jinja2
 import matplotlib.style
+import pandas as pd
 import xarray as xr
-from matplotlib.figure import Figure
 
 from gpm.basics.files import replacing
-from gpm.results import plots, tables
-from gpm.results.coefficients.table import coefficients as coefficient_table
 from gpm.results.layout import figures_of
-from gpm.results.pairs import joint_inclusion
-from gpm.results.sets import shared_signals
-from gpm.results.verdict import diagnose
+from gpm.results.report import checks, terms
+from gpm.results.report.blocks import Block
+from gpm.results.report.subject import Subject
+from gpm.results.report.summary import summary
 
-MOST_TABLE_ROWS = 200
-_FDR_LEVEL = 0.05
+SECTIONS: tuple[Callable[[Subject], Iterator[Block]], ...] = (
+    summary,
+    terms.inclusion,
+    terms.sizes,
+    checks.residuals,
+    checks.survival,
+    checks.outliers,
+    checks.priors,
+    terms.models,
+    terms.pairs,
+    checks.computation,
+)
+"""In the page's order. A section that does not apply to a result yields nothing."""
 _STYLE: Any = [
     "default",
     "arviz-variat",
@@ -34,11 +42,19 @@ _STYLE: Any = [
 ]
 
 
-def write_report(idata: xr.DataTree, path: str | os.PathLike[str]) -> None:
-    """Write the model, its diagnosis, tables and plots as HTML that loads nothing and runs nothing.
+def write_report(
+    idata: xr.DataTree, path: str | os.PathLike[str], *, sensitivity: pd.DataFrame | None = None
+) -> None:
+    """Write a plain summary, tables, plots and checks as HTML that loads nothing and runs nothing.
 
-    Long tables keep the most probable terms. If writing fails, a file at `path` stays whole.
+    `sensitivity` is a table of `prior_sensitivity`. Without it the report varies the prior on
+    models only. Long tables keep the most probable terms. If writing fails, a file at `path` stays
+    whole.
     """
+    names = figures_of(idata)["term"].values.tolist()
+    is_table = isinstance(sensitivity, pd.DataFrame) and list(sensitivity.index) == names
+    if sensitivity is not None and not is_table:
+        raise ValueError("sensitivity must be the table of prior_sensitivity for this model")
     environment = jinja2.Environment(
         loader=jinja2.PackageLoader("gpm.results.report", "."),
         autoescape=True,
@@ -46,46 +62,14 @@ def write_report(idata: xr.DataTree, path: str | os.PathLike[str]) -> None:
         trim_blocks=True,
     )
     with replacing(path) as draft:
-        page = environment.get_template("page.html").render(_tables(idata), images=_images(idata))
+        sections = _sections(Subject(idata, sensitivity))
+        page = environment.get_template("page.html").render(about=idata.attrs, sections=sections)
         draft.write_text(page, encoding="utf-8")
 
 
-def _tables(idata: xr.DataTree) -> dict[str, Any]:
-    inclusion, coefficients = tables.inclusion(idata), coefficient_table(idata).iloc[:, :4]
-    by_column = inclusion["probability"].iloc[idata["design/term_of_column"].to_numpy()]
-    columns, level = tables.pick(by_column, MOST_TABLE_ROWS), len(coefficients) - len(by_column)
-    return {
-        "about": idata.attrs,
-        "diagnosis": diagnose(idata),
-        "median": tables.median_model(idata),
-        "shared": shared_signals(figures_of(idata)),
-        "level": _FDR_LEVEL,
-        "discoveries": tables.select_by_fdr(idata, _FDR_LEVEL),
-        "n_terms": len(inclusion),
-        "inclusion": inclusion.iloc[tables.pick(inclusion["probability"], MOST_TABLE_ROWS)],
-        "n_coefficients": len(coefficients),
-        "coefficients": coefficients.iloc[[*range(level), *(columns + level)]],
-        "top_models": tables.top_models(idata),
-        "substitutes": joint_inclusion(idata).query("correlation < -0.1").head(10),
-    }
-
-
-def _images(idata: xr.DataTree) -> dict[str, str]:
-    drawn: dict[str, Callable[..., Any]] = {
-        "inclusion": plots.plot_inclusion,
-        "coefficients": plots.plot_coefficients,
-        "top_models": plots.plot_top_models,
-        "model_size": plots.plot_model_size,
-        "joint_inclusion": plots.plot_joint_inclusion,
-    }
+def _sections(subject: Subject) -> list[list[tuple[str, Block]]]:
+    """Each block with the name of its kind."""
     with matplotlib.style.context(_STYLE), warnings.catch_warnings():
         # The browser draws the text, with fonts for scripts that matplotlib lacks.
         warnings.filterwarnings("ignore", "Glyph .* missing from|Matplotlib currently does not")
-        return {name: _address(plot(idata, figure=Figure())) for name, plot in drawn.items()}
-
-
-def _address(plot: Any) -> str:
-    """The plot as SVG in a data address."""
-    image = io.BytesIO()
-    plot.get_viz("figure").savefig(image, format="svg", metadata={"Date": None})
-    return "data:image/svg+xml;base64," + base64.b64encode(image.getvalue()).decode()
+        return [[(type(block).__name__, block) for block in each(subject)] for each in SECTIONS]

@@ -1,0 +1,1 @@
+"""How well the averaged model fits the rows."""
