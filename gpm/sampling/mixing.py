@@ -56,7 +56,11 @@ def judge_mixing(
     spreads = np.ptp(batches.mean(axis=1, dtype=float), axis=0)
     watched = np.argsort(-spreads, kind="stable")[:_WATCHED_TERMS]
     watched = watched[batches[..., watched].std(axis=(0, 1)) > _LEAST_VARIATION]
-    series = [lp, gamma.sum(axis=-1, dtype=np.int32), *np.moveaxis(batches[..., watched], 2, 0)]
+    series: list[np.ndarray] = [
+        lp,
+        gamma.sum(axis=-1, dtype=np.int32),
+        *np.moveaxis(batches[..., watched], 2, 0),
+    ]
     labels = ["log posterior", "model size", *(str(names[term]) for term in watched)]
     table = pd.DataFrame(map(_row, series), labels, ["r_hat", "ess", "spread"])
     uncertain = np.flatnonzero((inclusion > _UNCERTAIN[0]) & (inclusion < _UNCERTAIN[1]))

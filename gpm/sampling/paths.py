@@ -151,7 +151,7 @@ class Paths:
             descend(vectors, some, slopes, residual, penalty, _DESCENTS)
             if np.count_nonzero(slopes) > self.depth:
                 break
-        return largest(np.abs(slopes), max(min(np.count_nonzero(slopes), self.depth), 1))
+        return largest(np.abs(slopes), int(np.clip(np.count_nonzero(slopes), 1, self.depth)))
 
 
 def _inverse(vectors: Floats, ridge: float) -> Floats:
