@@ -50,6 +50,12 @@ class Tuning:
         if self._learnt is not None:
             self._learnt = self._learnt._replace(jumps=np.zeros(len(self._jumps), JUMP_SUMS))
 
+    @property
+    def shortcuts(self) -> list[Jump]:
+        """Those that have proved worth their time."""
+        rates = np.diff(self.schedule.jump_rates, prepend=0)
+        return [jump for jump, rate in zip(self._jumps, rates, strict=True) if jump.leverage and rate]
+
     def learn(self, ledger: Ledger) -> None:
         self._learnt = ledger if self._learnt is None else self._learnt.plus(ledger)
 

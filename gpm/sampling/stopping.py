@@ -57,12 +57,12 @@ def sample_to_target(
         try:
             stopped, interrupted = run.until(target, budget, draws), 0
         except KeyboardInterrupt:
-            if run.longest is None:
+            if run.kept is None:
                 raise
             stopped, interrupted = "it was interrupted", 1
-    assert run.longest is not None
-    output = run.longest.output(run.tuning.found.best_score)
-    sweeps = run.longest.length // output.gamma.shape[1]
+    assert run.kept is not None
+    output = run.kept.output(run.tuning.found.best_score)
+    sweeps = run.kept.length // output.gamma.shape[1]
     return output, {"stopped": stopped, "interrupted": interrupted, "sweeps": sweeps}
 
 
@@ -85,7 +85,7 @@ class _Run:
         self.idle.put(self.search.walker)
         self.spent = 0
         """Sweeps of each chain."""
-        self.longest: History | None = None
+        self.kept: History | None = None
 
     def until(self, target: float, budget: int, draws: int) -> str:
         """Sample, and say why that ended."""
@@ -139,8 +139,8 @@ class _Run:
             for stretch in stretches:
                 self.tuning.learn(stretch.ledger)
             history.add(stretches)
-            if self.longest is None or history.length > self.longest.length:
-                self.longest = history
+            if self.kept is None or history.is_full:
+                self.kept = history
 
     def _review(self, output: Output, found: Inclusion, length: int) -> None:
         """Search on from the best draws, so a mode that trapped one chain gets its jump."""
@@ -148,7 +148,7 @@ class _Run:
         best = np.argsort(output.shortfall, axis=1, kind="stable")[:, :_KNOWN_MODELS, None]
         known = np.take_along_axis(output.gamma, best, axis=1).reshape(-1, output.gamma.shape[-1])
         trial = int(_TRIAL_SHARE * length)
-        shortcuts = find_shortcuts(output.gamma, found.batches, length)
+        shortcuts = self.tuning.shortcuts + find_shortcuts(output.gamma, found.batches, length)
         self.tuning.take(self.problem.space, self.search.survey(known), shortcuts)
         self.tuning.review(self.problem)
         for chain, stretch in zip(self.chains, self._draw(1, trial), strict=True):
