@@ -53,30 +53,33 @@ def find_sets(
     seeds = free[inclusion[free] >= _LEAST_SEED][:_MOST_SEEDS]
     near = _correlated(statistics, seeds, free)
     unused = np.ones(len(free), dtype=bool)
+    bits = np.ascontiguousarray(np.packbits(draws != 0, axis=0).T)
     for place in np.flatnonzero(near @ inclusion[free] >= prob):
         pool = free[near[place] & unused]
         if unused[place] and inclusion[pool].sum() >= prob:
-            found = _grow(draws, inclusion, statistics, pool, seeds[place], prob)
+            found = _grow(bits, len(draws), statistics, pool, seeds[place], prob)
             if found is not None:
-                sets.append(found)
-                unused &= ~np.isin(free, found.terms)
+                members, probability = found
+                terms = np.array(sorted(members, key=lambda term: -inclusion[term]))
+                sets.append(CredibleSet(terms, probability))
+                unused &= ~np.isin(free, terms)
     return sets
 
 
 def _grow(
-    draws: Indicators, inclusion: Floats, statistics: Statistics, pool: Ints, seed: int, prob: float
-) -> CredibleSet | None:
-    members, spare = [seed], (1 - prob) * len(draws)
-    uncovered = draws[:, pool][draws[:, seed] == 0] != 0
-    while len(uncovered) > spare:
-        if np.count_nonzero(~uncovered.any(axis=1)) > spare:
+    bits: np.ndarray, draws: int, statistics: Statistics, pool: Ints, seed: int, prob: float
+) -> tuple[list[int], float] | None:
+    """The members and their probability. `bits` has a row for each term and a bit for each draw."""
+    members, spare = [seed], (1 - prob) * draws
+    covered, rows = bits[seed], bits[pool]
+    while (uncovered := draws - np.bitwise_count(covered).sum(dtype=int)) > spare:
+        if draws - np.bitwise_count(covered | np.bitwise_or.reduce(rows)).sum(dtype=int) > spare:
             return None
-        best = np.count_nonzero(uncovered, axis=0).argmax()
+        best = np.bitwise_count(rows & ~covered).sum(axis=1).argmax()
         members.append(pool[best])
         near = _correlated(statistics, pool[[best]], pool)[0]
-        pool, uncovered = pool[near], uncovered[~uncovered[:, best]][:, near]
-    terms = np.array(sorted(members, key=lambda term: -inclusion[term]))
-    return CredibleSet(terms, 1 - len(uncovered) / len(draws))
+        pool, covered, rows = pool[near], covered | rows[best], rows[near]
+    return members, float(1 - uncovered / draws)
 
 
 def _correlated(statistics: Statistics, first: Ints, second: Ints) -> Flags:

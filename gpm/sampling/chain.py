@@ -19,7 +19,7 @@ from gpm.sampling.modes import Search, Survey
 from gpm.sampling.shortcuts import Jump
 from gpm.sampling.walker import Walker
 
-_MOST_RANDOM_TERMS = 10
+_MOST_RANDOM_TERMS = 6
 _NEGLIGIBLE = 10.0
 """A chain is lost if all that it roams has this much less log probability than the best model."""
 
@@ -54,7 +54,9 @@ class Tuning:
     def shortcuts(self) -> list[Jump]:
         """Those that have proved worth their time."""
         rates = np.diff(self.schedule.jump_rates, prepend=0)
-        return [jump for jump, rate in zip(self._jumps, rates, strict=True) if jump.leverage and rate]
+        return [
+            jump for jump, rate in zip(self._jumps, rates, strict=True) if jump.leverage and rate
+        ]
 
     def learn(self, ledger: Ledger) -> None:
         self._learnt = ledger if self._learnt is None else self._learnt.plus(ledger)

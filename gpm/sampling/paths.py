@@ -138,7 +138,7 @@ class Paths:
             left -= np.einsum("ij,ij->i", products[:, :-1], products[:, :-1])
             gains = np.where(left > _LEAST_LEFT, products[:, -1] ** 2 / left.clip(_LEAST_LEFT), -1)
             count = min(1 + len(chosen) // _GROUP_SHARE, most, self.depth - len(chosen))
-            shortlist = largest(gains, 2 * count + 16)
+            shortlist = largest(gains, min(8 * count - 6, 2 * count + 16))
             shortlist = shortlist[gains[shortlist] >= 0]
 
     def _lasso(self) -> Ints:
