@@ -5,6 +5,7 @@ import numpy as np
 from gpm.basics.arrays import aligned
 from gpm.compiled.simd import LANES
 from gpm.families.laplace.kernels.bends import MOST_KNOTS
+from gpm.families.laplace.kernels.cox import SIDE_BY_SIDE
 from gpm.families.laplace.kernels.matrices import TILE
 from gpm.families.laplace.kernels.records import Bench, Derivatives, Mixing, Regression
 
@@ -23,13 +24,13 @@ def new_bench(regression: Regression, mixing: Mixing) -> Bench:
         shape_curvatures=np.zeros((response.shapes, response.shapes)),
         risks=aligned(rows if events else 0),
         carries=aligned(rows if events else 0),
-        at_risk=np.ones(events),
+        per_risk=aligned(events),
     )
     return Bench(
         columns=np.pad(regression.forced, (0, count - len(regression.forced))),
         numbers=np.arange(count),
         predictor=aligned(rows),
-        running=np.zeros(rows + 1 if events else 0),
+        running=aligned(SIDE_BY_SIDE * (rows + 1) if events else 0),
         risk_means=aligned(count, events),
         derivatives=derivatives,
         prior=aligned(room * room),

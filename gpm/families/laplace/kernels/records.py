@@ -137,8 +137,8 @@ class Derivatives(NamedTuple):
     """For Cox's model: each row's weight times its relative risk."""
     carries: Floats
     """For Cox's model: the last row's unit of risk over each row's own; see `cox.py`."""
-    at_risk: Floats
-    """For Cox's model: the summed risks in each event's risk set."""
+    per_risk: Floats
+    """For Cox's model: one over the summed risks in each event's risk set."""
 
 
 class Bench(NamedTuple):
