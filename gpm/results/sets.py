@@ -52,9 +52,11 @@ def find_sets(
     free = free[np.cumsum(inclusion[free][::-1])[::-1] > (1 - prob) / 100]
     seeds = free[inclusion[free] >= _LEAST_SEED][:_MOST_SEEDS]
     near = _correlated(statistics, seeds, free)
+    if not len(places := np.flatnonzero(near @ inclusion[free] >= prob)):
+        return sets
     unused = np.ones(len(free), dtype=bool)
     bits = np.ascontiguousarray(np.packbits(draws != 0, axis=0).T)
-    for place in np.flatnonzero(near @ inclusion[free] >= prob):
+    for place in places:
         pool = free[near[place] & unused]
         if unused[place] and inclusion[pool].sum() >= prob:
             found = _grow(bits, len(draws), statistics, pool, seeds[place], prob)

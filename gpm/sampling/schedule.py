@@ -40,12 +40,12 @@ _SLOW_FLIPS = 200
 _JUMPS_AT_FIRST, _JUMPS_AT_LEAST, _JUMPS_AT_MOST, _PICKS_AT_MOST = 0.5, 0.04, 0.5, 4
 """In a sweep, over all sets, if they are small."""
 _CHEAP_JUMP = 6
-_SHORTCUT_TRIALS = 48
+_SHORTCUT_TRIALS = 128
 """Picks a sweep, over all shortcuts that have yet to be tried."""
 _TERMS_A_SHORTCUT = 12
 """Trying a shortcut costs as much as the moves on this many terms of the window."""
 _PICKS_A_TRY = 10
-_SPEED_UP = 5
+_SPEED_UP = 10
 """Shortcuts aim to cross a slow direction this many times as often. Then others matter more."""
 _CLIMBING_SWEEPS, _CLIMBING_SWAPS = 50, 100
 

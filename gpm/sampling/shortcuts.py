@@ -16,9 +16,9 @@ _TERMS = 40
 _DIRECTIONS = 2
 _LEAST_SWEEPS = 20
 """A direction that the chains cross within this many sweeps needs no help."""
-_SPANS = 4, 6, 8, 11, 15
+_SPANS = 4, 5, 6, 7, 8, 9, 10, 12, 15
 """Patterns are read on this many of a direction's terms."""
-_PATTERNS = 3
+_PATTERNS = 4
 """Of each side and span."""
 
 
