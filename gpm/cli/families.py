@@ -102,7 +102,8 @@ def give_curves(
     if arguments.times is not None and arguments.curves is None:
         show("\nThe probability of no event up to each time, with 90% intervals:")
         table = model.survival(idata, new, arguments.times)
-        show_table(table.reset_index(), digits=6, fixed=table.columns)
+        shown = table.rename(index="{:.10g}".format, level="time").reset_index()
+        show_table(shown, fixed=table.columns)
         if table["mean"].isna().any():
             show("A blank is for an incomplete row, or a time past the end of the follow-up.")
 
