@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 import gpm
-from gpm.cli import findings, priors
+from gpm.cli import families, findings, priors
 from gpm.cli.inputs import (
     add_data_arguments,
     add_heredity_argument,
@@ -24,7 +24,7 @@ if TYPE_CHECKING:
     from gpm.model import Model
 
 _ENGINES = {"auto": "fit", "enumerate": "enumerate", "sample": "sample"}
-_OUTPUTS = ("save", "table", "predictions", "report")
+_OUTPUTS = ("save", "table", "predictions", "report", *families.OUTPUTS)
 
 
 def add_parser(subparsers: Any) -> None:
@@ -34,8 +34,8 @@ def add_parser(subparsers: Any) -> None:
     parser.add_argument(
         "--family",
         metavar="NAME",
-        help="gaussian, bernoulli, binomial, poisson, negativebinomial, gamma or t "
-        "(default: by the form of the response)",
+        help="gaussian, bernoulli, binomial, poisson, negativebinomial, gamma, cox, t, or t:4 for "
+        "4 degrees of freedom (default: by the form of the response)",
     )
 
     group = parser.add_argument_group(
@@ -60,6 +60,7 @@ def add_parser(subparsers: Any) -> None:
     add("--predictions", metavar="OUT.csv", help="write the predictions instead of printing them")
     add("--save", metavar="RESULT.nc", help="write the result, for gpm.load")
     add("--report", metavar="REPORT.html", help="write one page with tables and plots")
+    families.add_arguments(parser)
     parser.set_defaults(run=run)
 
 
@@ -68,6 +69,7 @@ def run(arguments: argparse.Namespace) -> None:
     model = _model(arguments)
     findings.check(model, arguments)
     new = None if arguments.predict is None else _new_rows(model, arguments)
+    families.check(model, new, arguments)
     idata = _fit(model, arguments)
     found = findings.Findings(model, idata, arguments)
     try:
@@ -77,8 +79,12 @@ def run(arguments: argparse.Namespace) -> None:
         findings.show_findings(found)
     if predictions is not None and arguments.predictions is None:
         about = "the probability" if model.family.usual_interval == "mean" else "a new observation"
+        if model.family.name == "cox":
+            about = "the hazard relative to the average row's"
         show(f"\nPredictions, with 90% intervals for {about}:")
         show_table(predictions.reset_index(), digits=6)
+    if new is not None:
+        families.give_curves(model, idata, new, arguments)
 
 
 def _check(arguments: argparse.Namespace) -> None:
@@ -92,7 +98,7 @@ def _check(arguments: argparse.Namespace) -> None:
         raise ValueError("--budget goes with --engine auto only")
     if arguments.predictions is not None and arguments.predict is None:
         raise ValueError("--predictions needs --predict, with the file of new rows")
-    outputs = {f"--{option}": getattr(arguments, option) for option in _OUTPUTS}
+    outputs = {f"--{option}": families.value_of(option, arguments) for option in _OUTPUTS}
     check_outputs(outputs, [arguments.file, arguments.predict])
 
 
@@ -103,7 +109,7 @@ def _model(arguments: argparse.Namespace) -> "Model":
     return gpm.Model(
         prior=priors.prior_of("--prior", arguments.prior, priors.ON_G),
         model_prior=priors.prior_of("--model-prior", arguments.model_prior, priors.ON_MODELS),
-        family=arguments.family,
+        family=families.family_of(arguments.family),
         formula=formula_of(arguments),
         data=path if needs_streaming(path) else read_data(arguments),
         always=arguments.always,
@@ -158,6 +164,7 @@ def _write(found: findings.Findings, arguments: argparse.Namespace) -> None:
         gpm.save(found.idata, arguments.save)
     if arguments.table is not None:
         write_csv(found.table.set_index("term"), arguments.table)
+    families.write_outliers(found.idata, arguments)
     if arguments.report is not None:
         sensitivity = gpm.prior_sensitivity(found.model, idata=found.idata)
         gpm.write_report(found.idata, arguments.report, sensitivity=sensitivity)

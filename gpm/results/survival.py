@@ -29,7 +29,7 @@ def survival_curves(
     tail = (1 - validate.number("prob", prob, above=0, below=1)) / 2
     assert design.rows is not None
     sets, last = RiskSets.of(arranged(design.rows)), design.rows.y.max()
-    times = checked_times(times, len(new.X), sets.times[::-1], last)
+    times = checked_times(times, len(new.X), design)
     draws = max(_BASELINE_CELLS // len(sets.rows.y), _FEWEST_DRAWS)
     regressions = regressions.taken(evenly_among(np.arange(len(regressions.intercept)), draws))
     followed = np.flatnonzero(times <= last)
@@ -50,10 +50,12 @@ def survival_curves(
     return pd.DataFrame(table.reshape(-1, 4), index, ["mean", "sd", "lower", "upper"])
 
 
-def checked_times(given: Any, rows: int, events: Floats, last: float) -> Floats:
+def checked_times(given: Any, rows: int, design: Design) -> Floats:
     """By default 0, the times of the events or an even choice of them, and the follow-up's end."""
     if given is None:
-        times = np.unique([0, *evenly_among(events, _DEFAULT_TIMES), last])
+        assert design.rows is not None
+        events = np.unique(design.rows.y[design.rows.event == 1])
+        times = np.unique([0, *evenly_among(events, _DEFAULT_TIMES), design.rows.y.max()])
     else:
         times = np.atleast_1d(given)
         is_numeric = times.dtype.kind in "iuf" and times.ndim == 1 and len(times) > 0
@@ -64,7 +66,7 @@ def checked_times(given: Any, rows: int, events: Floats, last: float) -> Floats:
             f"{rows:,} rows × {len(times):,} times is over the limit of {MOST_POINTS:,} points on "
             "survival curves. Ask for fewer times, or for some of the rows at a time"
         )
-    return times.astype(float)
+    return pd.unique(times.astype(float))
 
 
 def _log_baseline(sets: RiskSets, regressions: Regressions, times: Floats) -> Floats:

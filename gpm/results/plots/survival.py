@@ -21,11 +21,9 @@ def plot_survival(curves: pd.DataFrame, *, figure: Figure | None = None) -> Plot
     """The curve and the band of each row, from the table that `model.survival` returns."""
     if not isinstance(curves, pd.DataFrame) or curves.index.names != ["row", "time"]:
         raise ValueError("expected the table that model.survival(idata, new_data) returns")
-    rows = curves.groupby(level="row", sort=False)
-    if not 0 < len(rows) <= MOST_CURVES:
-        raise ValueError(f"this plot shows 1 to {MOST_CURVES} rows; got {len(rows):,}")
-    if not curves.index.is_unique:
-        raise ValueError("each curve needs a row label of its own, and each time may occur once")
+    labels, times = (curves.index.get_level_values(level) for level in ("row", "time"))
+    check_rows(labels[times == times.min()])
+    rows = curves.groupby(level="row", sort=False, dropna=False)
     figure = canvas.prepare(figure, 36, 24)
     axes, marks = figure.subplots(), {}
     for place, (label, own) in enumerate(rows):
@@ -35,6 +33,13 @@ def plot_survival(curves: pd.DataFrame, *, figure: Figure | None = None) -> Plot
     _label(axes)
     canvas.legend(figure, marks, columns=min(len(marks), 4))
     return canvas.finish(figure)
+
+
+def check_rows(labels: pd.Index) -> None:
+    if not 0 < len(labels) <= MOST_CURVES:
+        raise ValueError(f"a plot shows the curves of 1 to {MOST_CURVES} rows; got {len(labels):,}")
+    if not labels.is_unique:
+        raise ValueError("to be plotted, each row needs a label of its own")
 
 
 def plot_kaplan_meier(idata: xr.DataTree, *, figure: Figure | None = None) -> PlotCollection:
