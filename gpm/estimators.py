@@ -45,6 +45,7 @@ _EXACT_SECONDS = 0.5
 class _Averager(BaseEstimator):
     """What the two estimators share."""
 
+    model_: Model | None
     penalty = "l1"
     """No lasso is fitted. By this mark SelectFromModel knows an estimator that zeroes what it
     drops, and keeps all the rest. Without it, it would keep what is above the mean importance."""
@@ -139,6 +140,7 @@ class _Averager(BaseEstimator):
         return validate_data(self, X, reset=False, **_MATRIX)
 
     def _forecast(self, X: Any, interval: str) -> pd.DataFrame:
+        assert self.model_ is not None
         return self.model_.predict(self.idata_, X, interval=interval)
 
 
