@@ -4,7 +4,7 @@ import argparse
 from importlib import import_module
 from pathlib import Path
 
-SUITES = ("enumeration", "sampling", "lasso", "subsets", "verdict")
+SUITES = ("enumeration", "sampling", "lasso", "subsets", "verdict", "groups")
 
 
 def main() -> None:

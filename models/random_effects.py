@@ -1,6 +1,9 @@
 """Selection beside group-level random effects, which NUTS samples.
 
 The data is simulated: only `a` and `b` matter, and each of 12 groups has its own level.
+
+For a plain random intercept, write "y ~ . + (1|group)" instead, which is exact and needs no NUTS
+(docs/groups.md). This pattern is for other priors, random slopes and several groupings.
 """
 
 import arviz as az

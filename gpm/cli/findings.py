@@ -78,10 +78,12 @@ def _model(findings: Findings) -> None:
 
 
 def _terms(findings: Findings) -> None:
-    table, top = findings.table, findings.arguments.top
-    ranked = table["probability"][~table.index.duplicated()]
-    ranked = ranked.sort_values(ascending=False, kind="stable")
-    shown, rest = table.loc[ranked.index[:top]], ranked.iloc[top:]
+    from gpm.results.tables import pick
+
+    table, forced = findings.table, findings.model.design.terms.forced
+    chances = table["probability"][~table.index.duplicated()]
+    chosen = pick(chances, findings.arguments.top, forced)
+    shown, rest = table.loc[chosen], chances.drop(chosen)
     place = shown.groupby(level=0).cumcount().to_numpy()
     names = shown["column"].fillna(shown["term"]).tolist()
     shown = shown.assign(
@@ -125,6 +127,13 @@ def _sum_of(terms: list[str]) -> str:
     return " + ".join(terms) or "the intercept alone"
 
 
+def _groups(findings: Findings) -> None:
+    from gpm.results.groups import spread_in_words
+
+    if spread := spread_in_words(findings.idata):
+        show(f"\nGroups' sd:   {spread}")
+
+
 def _outliers(findings: Findings) -> None:
     families.show_outliers(findings.idata)
 
@@ -133,5 +142,12 @@ def _verdict(findings: Findings) -> None:
     show(f"\n{gpm.diagnose(findings.idata)}")
 
 
-SECTIONS: tuple[Callable[[Findings], None], ...] = (_model, _terms, _models, _outliers, _verdict)
+SECTIONS: tuple[Callable[[Findings], None], ...] = (
+    _model,
+    _terms,
+    _models,
+    _groups,
+    _outliers,
+    _verdict,
+)
 """In the order printed. A section starts with a blank line, or prints nothing."""

@@ -7,6 +7,7 @@ from grouped import QUIET, sites
 from matplotlib.figure import Figure
 
 import gpm
+from gpm.cli import main
 
 
 def objections(formula, data, **options):
@@ -68,3 +69,23 @@ def test_forced_columns_leave_room_for_the_candidates():
     for plot in gpm.plot_inclusion, gpm.plot_top_models:
         axes = plot(idata, figure=Figure()).get_viz("figure").axes[-1]
         assert {"a", "b", "f"} < {label.get_text() for label in axes.get_yticklabels()}
+
+
+@pytest.mark.parametrize(
+    ("options", "line"),
+    [
+        (["--formula", "y ~ a + u + (1|site)"], "Groups' sd:"),
+        (["--formula", "y ~ a + b + site", "--always", "site"], "site (120 levels)"),
+    ],
+)
+def test_the_command_and_the_report(options, line, tmp_path, monkeypatch, capsys):
+    monkeypatch.chdir(tmp_path)
+    data = sites(groups=120, most=6)
+    data.loc[data.site == "s00000", ["site", "y"]] = "<b>top</b>", 9.0
+    data.to_csv("sites.csv", index=False)
+    data.head(3).to_csv("new.csv", index=False)
+    files = ["--save", "r.nc", "--report", "r.html", "--predict", "new.csv"]
+    assert not main(["fit", "sites.csv", *options, *files])
+    assert line in capsys.readouterr().out
+    assert gpm.group_effects(gpm.load("r.nc"))["mean"].idxmax() == "<b>top</b>"
+    assert "&lt;b&gt;top" in (tmp_path / "r.html").read_text(encoding="utf-8")

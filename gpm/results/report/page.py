@@ -14,6 +14,7 @@ from gpm.basics.files import replacing
 from gpm.results.layout import figures_of
 from gpm.results.report import checks, terms
 from gpm.results.report.blocks import Block
+from gpm.results.report.groups import groups
 from gpm.results.report.subject import Subject
 from gpm.results.report.summary import summary
 
@@ -21,6 +22,7 @@ SECTIONS: tuple[Callable[[Subject], Iterator[Block]], ...] = (
     summary,
     terms.inclusion,
     terms.sizes,
+    groups,
     checks.residuals,
     checks.survival,
     checks.outliers,

@@ -31,7 +31,8 @@ _two_places, _four_places = "{:.2f}".format, "{:.4f}".format
 
 
 def inclusion(subject: Subject) -> Iterator[Block]:
-    idata, table = subject.idata, subject.inclusion[:MOST_TABLE_ROWS]
+    idata, table = subject.idata, subject.inclusion
+    table = table.iloc[tables.pick(table["probability"], MOST_TABLE_ROWS, table["forced"].values)]
     yield Heading("Which predictors matter")
     yield Image.of(plots.plot_inclusion, idata, "The inclusion probability of each term")
     yield from _choices(subject)
@@ -75,10 +76,10 @@ def _choices(subject: Subject) -> Iterator[Block]:
 
 
 def sizes(subject: Subject) -> Iterator[Block]:
-    idata, given, ratio = subject.idata, subject.given_inclusion.dropna(), subject.family.ratio
+    idata, ratio = subject.idata, subject.family.ratio
     yield Heading("Coefficients")
     yield Image.of(plots.plot_coefficients, idata, "Each coefficient, with its mass at zero")
-    shown = given.iloc[tables.pick(given["probability"], MOST_TABLE_ROWS)]
+    shown = subject.given_inclusion.iloc[tables.pick_columns(idata, MOST_TABLE_ROWS)].dropna()
     shown = shown.assign(sign=shown[["positive", "negative"]].max(axis=1))
     meaning = f"As {ratio}s" if ratio and ratio.endswith("ratio") else "As ratios of means"
     note = f"{meaning if ratio else 'In the units of the data'}, in the models that hold the term."
