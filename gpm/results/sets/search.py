@@ -1,0 +1,103 @@
+"""Growing the sets from the draws."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from gpm.basics.arrays import Floats, Indicators, Ints
+from gpm.results.sets.neighbours import LEAST_SEED, Neighbours
+from gpm.results.sets.union import probability_of_any
+
+USUAL_PROBABILITY = 0.95
+FEWEST_DRAWS = 100
+_RARER_THAN_BY_CHANCE = 4
+
+
+@dataclass(frozen=True, eq=False)
+class CredibleSet:
+    terms: Ints
+    """Positions, the most probable term first."""
+    probability: float
+    is_shared: bool = False
+    """Whether its terms stand in for each other. Enough idle terms also make a set, but they miss
+    a draw as often as independent ones would."""
+
+    def hides_a_signal(self, inclusion: Floats) -> bool:
+        """Whether no member reaches one half, because they stand in for each other."""
+        return bool(self.is_shared and inclusion[self.terms].max() < 0.5)
+
+
+def find_sets(
+    gamma: Indicators, inclusion: Floats, neighbours: Neighbours, prob: float = USUAL_PROBABILITY
+) -> list[CredibleSet]:
+    """Disjoint sets of terms, from draws of shape (..., p).
+
+    A set grows from the most probable term left, each time by the term that covers most of the
+    draws still uncovered, among those that are close to every member.
+    """
+    order = np.argsort(-inclusion, kind="stable")
+    certain = order[inclusion[order] >= prob]
+    sets = [CredibleSet(np.array([term]), float(inclusion[term])) for term in certain]
+    draws = gamma.reshape(-1, gamma.shape[-1])
+    if len(draws) < FEWEST_DRAWS:
+        return sets
+    search = _Search(draws, inclusion, neighbours, prob)
+    for seed in np.flatnonzero(search.inclusion >= LEAST_SEED):
+        if search.unused[seed] and (found := search.take_set(seed)):
+            sets.append(found)
+    return sets
+
+
+class _Search:
+    """Terms are numbered as among the neighbours, so the most probable comes first."""
+
+    def __init__(
+        self, draws: Indicators, inclusion: Floats, neighbours: Neighbours, prob: float
+    ) -> None:
+        self.neighbours, self.prob = neighbours, prob
+        self.inclusion = inclusion[neighbours.terms]
+        self.unused = self.inclusion < prob
+        self.drawn = np.ascontiguousarray(draws.take(neighbours.terms, axis=1).T != 0)
+        self.bits = np.packbits(self.drawn, axis=1)
+
+    def take_set(self, seed: int) -> CredibleSet | None:
+        pool = np.flatnonzero(self.neighbours.close[seed] & self.unused)
+        if (grown := self._grow(seed, pool)) is None:
+            return None
+        members, probability = self._without_idle(grown)
+        self.unused[members] = False
+        is_shared = self._beats_chance(members) or self._beats_chance(pool)
+        return CredibleSet(self.neighbours.terms[members], probability, is_shared)
+
+    def _grow(self, seed: int, pool: Ints) -> list[int] | None:
+        members, counts = [seed], self.drawn[seed].astype(np.int32)
+        covered = self.bits[seed]
+        while probability_of_any(counts, self.inclusion[members]) < self.prob:
+            gains = np.bitwise_count(self.bits[pool] & ~covered).sum(axis=1)
+            pool, gains = pool[gains > 0], gains[gains > 0]
+            if not len(pool) or self._share_with_any(np.append(members, pool)) < self.prob:
+                return None
+            members.append(best := pool[gains.argmax()])
+            counts += self.drawn[best]
+            covered = covered | self.bits[best]
+            pool = pool[self.neighbours.close[best, pool]]
+        return members
+
+    def _without_idle(self, grown: list[int]) -> tuple[Ints, float]:
+        """Drop the members that later ones have made needless, the least probable first."""
+        members, counts = np.sort(grown), self.drawn[grown].sum(axis=0)
+        probability = probability_of_any(counts, self.inclusion[members])
+        for member in members[::-1]:
+            rest, fewer = members[members != member], counts - self.drawn[member]
+            if (without := probability_of_any(fewer, self.inclusion[rest])) >= self.prob:
+                members, counts, probability = rest, fewer, without
+        return members, probability
+
+    def _share_with_any(self, terms: Ints) -> float:
+        covered = np.bitwise_or.reduce(self.bits[terms], axis=0)
+        return np.bitwise_count(covered).sum() / self.drawn.shape[1]
+
+    def _beats_chance(self, terms: Ints) -> bool:
+        """Whether draws hold none of the terms far less often than if they were independent."""
+        missed = 1 - self._share_with_any(terms) + 1 / self.drawn.shape[1]
+        return bool(missed * _RARER_THAN_BY_CHANCE < np.prod(1 - self.inclusion[terms]))
