@@ -38,6 +38,7 @@ from .results.groups import group_effects as group_effects
 from .results.outliers import outliers as outliers
 from .results.pairs import joint_inclusion as joint_inclusion
 from .results.plots import plot_coefficients as plot_coefficients
+from .results.plots import plot_credible_sets as plot_credible_sets
 from .results.plots import plot_effect as plot_effect
 from .results.plots import plot_inclusion as plot_inclusion
 from .results.plots import plot_joint_inclusion as plot_joint_inclusion
@@ -48,6 +49,7 @@ from .results.plots import plot_sensitivity as plot_sensitivity
 from .results.plots import plot_survival as plot_survival
 from .results.plots import plot_top_models as plot_top_models
 from .results.report import write_report as write_report
+from .results.sets import credible_sets as credible_sets
 from .results.storage import load as load
 from .results.storage import save as save
 from .results.tables import inclusion as inclusion

@@ -12,7 +12,7 @@ from gpm.results.coefficients import stored as coefficients
 from gpm.results.fit import stored as fit
 from gpm.results.median import median_gamma
 from gpm.results.objections import as_attributes
-from gpm.results.sets import as_variables, find_sets
+from gpm.results.sets import Neighbours, as_variables, find_sets
 from gpm.results.signs import TOP_SIGN, signs_in
 from gpm.specification import Specification
 
@@ -70,9 +70,10 @@ def _result(
     }
     objections = model.family.objections(judged or model.design, model.problem, draws, figures)
     attrs |= as_attributes(objections)
-    sets = find_sets(draws.gamma, figures.inclusion, model.design.statistics)
-    extras = extras.assign(as_variables(sets, model.design.terms.forced))
     extras[TOP_SIGN] = ("rank", "term"), signs_in(model.problem, figures.top_gamma)
+    neighbours = Neighbours.of_columns(draws.gamma, figures.inclusion, model.design.statistics)
+    sets = find_sets(draws.gamma, figures.inclusion, neighbours)
+    extras = extras.assign(as_variables(sets, neighbours, model.design.terms.forced))
     median = median_gamma(model.problem, figures.inclusion, figures.top_gamma, sets)
     idata = layout.assemble(
         model.family,

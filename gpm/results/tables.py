@@ -1,7 +1,7 @@
 """Tables and choices of terms, read from a result of either engine."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 
 import numpy as np
 import pandas as pd
@@ -12,6 +12,7 @@ from gpm.basics import validate
 from gpm.basics.arrays import Flags, Floats, Ints
 from gpm.basics.messages import listed
 from gpm.results.layout import chains_and_draws, coefficient_names, figures_of
+from gpm.results.sets.groups import group_inclusion
 
 _UNDERFLOW = 1e-280
 """The engines drop masses under about 1e-300, and no number of models makes those sum to this."""
@@ -21,13 +22,20 @@ _SETTLED = 0.01
 """A log Bayes factor that is known this closely counts as a value."""
 
 
-def inclusion(idata: xr.DataTree) -> pd.DataFrame:
+def inclusion(
+    idata: xr.DataTree, groups: Mapping[str, Sequence[str]] | None = None
+) -> pd.DataFrame:
     """A row for each term: its probability, Monte Carlo error, prior and log Bayes factor.
 
     The Bayes factor is the posterior odds of inclusion over the prior odds. It is NaN for a term
     about which the prior leaves no doubt, such as a forced one. Where `is_bound` is 1 the
     result does not fix it, and the value is the one nearest to no evidence that the result allows.
+
+    With `groups`, which maps names to lists of terms, there is a row for each group instead: the
+    probability that any of its terms is in, the Monte Carlo error, and the mean number that are in.
     """
+    if groups is not None:
+        return group_inclusion(idata, groups)
     figures = figures_of(idata)
     probability, prior = figures["inclusion"].values, idata["design/prior_inclusion"].to_numpy()
     exclusion, (unseen_in, unseen_out) = figures["exclusion"].values, _unseen(idata)

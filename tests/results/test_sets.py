@@ -1,15 +1,15 @@
 from functools import cache
-from pathlib import Path
 
 import numpy as np
 import pandas as pd
 import pymc as pm
 import pytest
+from known import DATA
 from matplotlib.figure import Figure
+from results import ENGINES, crime, run
 
 import gpm
 from gpm.results.sets import Neighbours, find_sets, shared_sets
-from tests.results import ENGINES, crime, run
 
 RNG = np.random.default_rng(0)
 SIGNALS = RNG.normal(size=(200, 3))
@@ -156,7 +156,8 @@ def test_a_saved_result_gives_the_same_sets_at_any_level(tmp_path):
 
 
 def test_without_correlations_sets_are_of_terms_that_exclude_each_other():
-    idata = shared("enumerate")[1].copy()
+    strict = shared("enumerate")[0].with_priors(gpm.ScaledInvChi2("p"), gpm.Uniform())
+    idata = run(strict, "enumerate")
     figures = idata["exact"].to_dataset()
     idata["exact"] = figures.drop_vars([name for name in figures if "set" in name])
     assert_one_of_the_copies(idata)
@@ -165,7 +166,7 @@ def test_without_correlations_sets_are_of_terms_that_exclude_each_other():
 
 @pytest.mark.parametrize("name", ["defaults", "enumerate", "sample"])
 def test_a_result_of_format_1_has_sets_and_groups(name):
-    idata = gpm.load(Path(__file__).parents[1] / "data" / f"format_1_{name}.nc")
+    idata = gpm.load(DATA / f"format_1_{name}.nc")
     gamma = idata["posterior/gamma"]
     if gamma[..., 0].size < 100:
         idata = idata.isel(draw=np.resize(gamma["draw"], 100))

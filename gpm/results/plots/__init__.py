@@ -7,11 +7,13 @@ Each takes an empty `figure` to draw in, and resizes it if it has the default si
 from gpm.results.plots.coefficients import plot_coefficients
 from gpm.results.plots.fit import plot_effect, plot_residuals
 from gpm.results.plots.models import plot_model_size, plot_top_models
+from gpm.results.plots.sets import plot_credible_sets
 from gpm.results.plots.survival import plot_kaplan_meier, plot_survival
 from gpm.results.plots.terms import plot_inclusion, plot_joint_inclusion, plot_sensitivity
 
 __all__ = [
     "plot_coefficients",
+    "plot_credible_sets",
     "plot_effect",
     "plot_inclusion",
     "plot_joint_inclusion",

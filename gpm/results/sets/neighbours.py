@@ -47,13 +47,14 @@ class Neighbours:
 
     @classmethod
     def of_draws(cls, gamma: Indicators, inclusion: Floats) -> "Neighbours":
-        """Without the columns: terms that are drawn together under half as often as by chance."""
+        """Without the columns: terms of which each at least halves the other's odds."""
         terms = _in_doubt(gamma, inclusion)
         terms = terms[inclusion[terms] >= LEAST_SEED][:_MOST_SEED_COLUMNS]
         draws = gamma.reshape(-1, gamma.shape[-1])[:, terms].astype(float)
-        together = draws.T @ draws / len(draws)
-        by_chance = np.outer(together.diagonal(), together.diagonal())
-        return cls(terms, (together < by_chance / 2) | np.eye(len(terms), dtype=bool), None)
+        both, alone = draws.T @ draws, draws.T @ (1 - draws)
+        neither = len(draws) - both - alone - alone.T
+        close = 2 * both * neither < alone * alone.T
+        return cls(terms, close | np.eye(len(terms), dtype=bool), None)
 
     def least_correlation(self, terms: Ints) -> float:
         """Between any two members of a set."""

@@ -62,7 +62,7 @@ class _Search:
 
     def take_set(self, seed: int) -> CredibleSet | None:
         pool = np.flatnonzero(self.neighbours.close[seed] & self.unused)
-        if (grown := self._grow(seed, pool)) is None:
+        if self.inclusion[pool].sum() < self.prob or (grown := self._grow(seed, pool)) is None:
             return None
         members, probability = self._without_idle(grown)
         self.unused[members] = False
