@@ -4,7 +4,16 @@ import argparse
 from importlib import import_module
 from pathlib import Path
 
-SUITES = ("enumeration", "sampling", "lasso", "subsets", "verdict", "groups")
+SUITES = (
+    "enumeration",
+    "sampling",
+    "lasso",
+    "subsets",
+    "verdict",
+    "groups",
+    "survival",
+    "outliers",
+)
 
 
 def main() -> None:
