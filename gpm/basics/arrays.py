@@ -18,3 +18,9 @@ def aligned(*shape: int) -> Floats:
     spare = np.zeros(size + 8)
     skip = -spare.ctypes.data % 64 // 8
     return spare[skip : skip + size].reshape(shape)
+
+
+def distinct_rows(matrix: np.ndarray) -> tuple[Ints, Ints]:
+    """Where each distinct row first occurs, and which of those each row is."""
+    keys = np.ascontiguousarray(matrix).view(f"V{matrix.shape[1] * matrix.itemsize}").ravel()
+    return np.unique(keys, return_index=True, return_inverse=True)[1:]

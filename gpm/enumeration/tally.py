@@ -11,7 +11,7 @@ from gpm.data.terms import Terms
 from gpm.problem import Figures
 
 _PANEL_DRAWS = 2000
-LISTED_CELLS = 20_000_000
+LISTED_CELLS = 4_000_000
 """The most models × terms in a list that the user did not ask for."""
 
 

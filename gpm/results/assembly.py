@@ -9,6 +9,7 @@ from gpm.data.design import Design
 from gpm.problem import Draws, Figures
 from gpm.results import fingerprint, layout
 from gpm.results.coefficients import stored as coefficients
+from gpm.results.coefficients.weights import sum_over_models
 from gpm.results.fit import stored as fit
 from gpm.results.median import median_gamma
 from gpm.results.objections import as_attributes
@@ -87,10 +88,11 @@ def _result(
         extras,
         attrs,
     )
-    summary = coefficients.summarise(model, draws, figures, found, shifted=judged is not None)
-    idata[coefficients.GROUP] = xr.DataTree(summary)
+    # A shifted response differs from draw to draw, and so has no one fit for each model.
+    summed = None if judged else sum_over_models(model.problem, draws, found)
+    idata[coefficients.GROUP] = xr.DataTree(coefficients.summarise(model, draws, figures, summed))
     for name, findings in model.family.findings(model.design, draws).items():
         idata[name] = xr.DataTree(findings)
-    models = found.panel if found and len(found.panel) else draws.gamma.reshape(draws.g.size, -1)
-    idata[fit.GROUP] = xr.DataTree(fit.measure(model, judged or model.design, idata, draws, models))
+    measures = fit.measure(model.family, judged or model.design, idata, draws, summed)
+    idata[fit.GROUP] = xr.DataTree(measures)
     return idata

@@ -106,7 +106,7 @@ def test_the_stated_error_covers_the_true_one(engine, monkeypatch):
     assert line == pytest.approx(middle["y"])
 
 
-def test_the_growth_table_of_sala_i_martin_doppelhofer_and_miller():
+def test_figures_given_inclusion_average_to_the_others():
     model = gpm.Model("y ~ .", frame(), prior=gpm.BIC(), model_prior=gpm.Bernoulli(mean_size=2))
     idata = run(model, "enumerate", draws=5)
     given, averaged = gpm.coefficients(idata, conditional=True), gpm.coefficients(idata)

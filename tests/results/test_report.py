@@ -1,20 +1,22 @@
 import base64
+import re
 from html.parser import HTMLParser
 from xml.etree import ElementTree
 
 import matplotlib.pyplot as plt
 import numpy as np
 import pytest
-from results import crime, run
+from known import DATA
+from results import crime, frame, run
 
 import gpm
 
 
 class Page(HTMLParser):
-    def __init__(self, idata, folder):
+    def __init__(self, idata, folder, **options):
         super().__init__()
         self.tags, self.texts = [], []
-        gpm.write_report(idata, folder / "report.html")
+        gpm.write_report(idata, folder / "report.html", **options)
         self.feed((folder / "report.html").read_text(encoding="utf-8"))
 
     def handle_starttag(self, tag, attributes):
@@ -61,3 +63,41 @@ def test_a_failed_report_leaves_the_old_one(tmp_path):
     with pytest.raises(ValueError, match="expected a result"):
         gpm.write_report(None, path)
     assert [each.read_text() for each in tmp_path.iterdir()] == ["old"]
+
+
+def words_of(page):
+    return " ".join("".join(page.texts).split())
+
+
+def test_the_opening_is_in_plain_words_and_numbers(tmp_path):
+    data = frame(200).eval("y = 50_000 * y").rename(columns={"y": "price"})
+    idata = run(gpm.Model("price ~ a + c + f", data), "enumerate", draws=50)
+    text, given = words_of(Page(idata, tmp_path)), gpm.coefficients(idata, conditional=True)
+    opening = text[text.index("This report") : text.index("Which predictors matter")]
+    assert "The evidence is strong for a (over 99%)" in opening
+    assert f"+{round(given['mean']['a'], -2):,.0f} (+" in opening
+    assert "for “mid” in f, against “high”" in opening
+    assert f"accounts for {gpm.r_squared(idata)['mean']:.0%}" in opening
+    assert "The effects have a robust prior" in text
+    assert not re.search(r"\de\+\d", text)
+
+
+def test_a_binary_response_is_told_in_odds(tmp_path):
+    model = gpm.Model("y ~ lwt + ht + ptl", gpm.load_data("birthwt"), always=["lwt"])
+    idata = run(model, "enumerate", draws=100)
+    ratio = gpm.coefficients(idata, conditional=True, ratios=True).ratio["lwt"]
+    text = words_of(Page(idata, tmp_path, sensitivity=gpm.prior_sensitivity(model, idata=idata)))
+    assert "the odds that y is 1 are multiplied by" in text
+    assert f"{ratio:.4f} (" in text
+    assert "Only the prior on models is varied" not in text
+
+
+def test_a_result_of_the_first_format_says_what_it_lacks(tmp_path):
+    text = words_of(Page(gpm.load(DATA / "format_1_sample.nc"), tmp_path))
+    assert "This result has no residuals" in text
+    assert "too few draws to show what other priors would give" in text
+
+
+def test_the_sensitivity_of_another_model_is_refused(tmp_path):
+    with pytest.raises(ValueError, match="table of prior_sensitivity for this model"):
+        Page(crime("enumerate")[1], tmp_path, sensitivity=frame())

@@ -30,7 +30,11 @@ class Conditionals(NamedTuple):
     """(model, entry, point), in the parameter's `units_of`."""
     square_scales: Floats
     shares: Floats
-    """(model, point)."""
+    """(model, point): the probabilities of `kept`."""
+    kept: Floats
+    """Values of 1/(1+g)."""
+    z: Floats
+    k: int
     freedom: int
 
 
@@ -61,7 +65,9 @@ def conditionals(problem: Problem, models: Indicators) -> Iterator[Conditionals]
         square_scales[:, : len(always)] += 1
         square_scales *= noise[:, None]
         parameters = np.hstack([np.tile(always, (len(members), 1)), position[columns]])
-        yield Conditionals(members, parameters, centres, square_scales, shares, freedom)
+        yield Conditionals(
+            members, parameters, centres, square_scales, shares, kept, z, sizes.k, freedom
+        )
 
 
 def least_squares_signs(problem: Problem, models: Indicators) -> Indicators:
@@ -91,8 +97,7 @@ def _factorised(statistics: Statistics, models: Indicators) -> Iterator[tuple[In
     factorise = Factoriser(statistics, models)
     for members, own in batches(models, factorise.in_all, statistics):
         columns = np.hstack([np.tile(factorise.shared, (len(own), 1)), own])
-        # With a response for each model, no time goes on looking for repeats.
-        yield members, columns, factorise(own, np.tile(statistics.response, (len(own), 1)))
+        yield members, columns, factorise(own, statistics.response)
 
 
 def _forced_lengths(statistics: Statistics) -> Floats:

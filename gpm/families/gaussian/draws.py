@@ -78,16 +78,18 @@ def batches(
     models: Indicators, skipped: Flags, statistics: Statistics
 ) -> Iterator[tuple[Ints, Ints]]:
     """Draws with equally many columns: their numbers, and the columns of terms not `skipped`."""
-    some = np.flatnonzero((models.max(axis=0) > 0) & ~skipped)
-    models, widths = models.take(some, axis=1), statistics.widths[some]
-    numbers = np.flatnonzero(np.repeat(np.isin(np.arange(len(skipped)), some), statistics.widths))
-    counts = np.einsum("ij,j->i", models, widths)
+    draw, term = np.divmod(np.flatnonzero(models != 0), models.shape[1])
+    draw, term = draw[~skipped[term]], term[~skipped[term]]
+    widths = statistics.widths[term]
+    columns = np.repeat(statistics.starts[term + 1] - np.cumsum(widths), widths)
+    columns += np.arange(len(columns))
+    counts = np.bincount(draw.repeat(widths), minlength=len(models))
+    firsts = np.cumsum(counts) - counts
     for k in np.unique(counts):
         members = np.flatnonzero(counts == k)
-        cells = len(members) * max((k + 1) * len(statistics.response), len(numbers))
+        cells = len(members) * (k + 1) * len(statistics.response)
         for batch in np.array_split(members, min(1 + cells // _BATCH_CELLS, len(members))):
-            chosen = models[batch] if len(numbers) == len(some) else models[batch].repeat(widths, 1)
-            yield batch, numbers[np.nonzero(chosen != 0)[1]].reshape(len(batch), k)
+            yield batch, columns[firsts[batch, None] + np.arange(k)]
 
 
 def draw_given(

@@ -4,23 +4,31 @@ Turn a model's basis so that the response's fit lies along one axis. A draw of t
 then s × that fit plus spherical noise, and the same holds for the forced columns, with s = 1.
 """
 
+from collections.abc import Sequence
+
 import numpy as np
 
-from gpm.basics.arrays import Floats, Indicators
-from gpm.data.statistics import lengths_of
-from gpm.families.gaussian.conditionals import sizes_and_residuals
-from gpm.families.gaussian.shrinkage import unshrunk_shares
-from gpm.problem import Problem
+from gpm.basics.arrays import Floats
+from gpm.data.statistics import Statistics, lengths_of
+from gpm.families.gaussian.conditionals import Conditionals
+
+_DRAWS = 4000
 
 
-def draw_r_squared(problem: Problem, models: Indicators) -> Floats:
-    """One for each of (model, term), and always the same for the same models."""
-    statistics, rng = problem.statistics, np.random.default_rng(0)
-    (k, z), kept = sizes_and_residuals(statistics, models), np.empty(len(models))
-    for size in np.unique(k):
-        own = np.flatnonzero(k == size)
-        points, shares = unshrunk_shares(problem.prior, z[own], problem.bayes_factors.sizes(size))
-        kept[own] = np.where(rng.random(len(own)) < shares[:, 0], points[:, 0], points[:, -1])
+def draw_r_squared(
+    statistics: Statistics, given: Sequence[Conditionals], weights: Floats
+) -> Floats:
+    """For models of these weights. Neither a seed nor the models' order changes the draws."""
+    rng, parts = np.random.default_rng(0), []
+    for batch in given:
+        mass = weights[batch.models, None] * batch.shares
+        each = np.broadcast_arrays(mass, batch.kept, batch.z[:, None], batch.k)
+        parts.append(np.reshape(each, (4, -1)))
+    points = np.hstack(parts)
+    points = points[:, np.argsort(points[2], kind="stable")]
+    reached = np.cumsum(points[0])
+    picked = np.searchsorted(reached, reached[-1] * (np.arange(_DRAWS) + 0.5) / _DRAWS)
+    kept, z, k = points[1:, picked]
     shrinkage = 1 - kept
     sigma = np.sqrt((kept + shrinkage * z) / rng.chisquare(statistics.freedom - k * (kept == 0)))
     by_forced = statistics.forced_factor[1:] @ statistics.response_on_forced

@@ -5,7 +5,7 @@ from typing import NamedTuple
 import numpy as np
 from scipy.linalg import solve_triangular
 
-from gpm.basics.arrays import Floats, Indicators, Ints
+from gpm.basics.arrays import Floats, Indicators, Ints, distinct_rows
 from gpm.data.statistics import Statistics
 
 
@@ -60,8 +60,9 @@ class Factoriser:
         response_cross, response_rest = self._split(response.copy())
         cross = np.empty((len(places), places.shape[1] + 1, len(self.shared)))
         cross[:, :-1], cross[:, -1] = self._cross[places], response_cross
-        if response.ndim == 1:
-            places, back = np.unique(places, axis=0, return_inverse=True)
+        if response.ndim == 1 and places.size:
+            first, back = distinct_rows(places)
+            places = places[first]
         stacked = np.empty((len(places), places.shape[1] + 1, response.shape[-1]))
         stacked[:, :-1], stacked[:, -1] = self._rest[places], response_rest
         return Factors(self._triangle, cross.mT, np.linalg.qr(stacked.mT, mode="r")[back])

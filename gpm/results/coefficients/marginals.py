@@ -5,11 +5,11 @@ from dataclasses import dataclass, replace
 import numpy as np
 from scipy.sparse import coo_array
 
-from gpm.basics.arrays import Floats, Indicators, Ints
-from gpm.families.gaussian.conditionals import conditionals, units_of
+from gpm.basics.arrays import Floats, Ints
+from gpm.families.gaussian.conditionals import units_of
 from gpm.problem import Problem
 from gpm.results.coefficients.shapes import Components, variance_factor
-from gpm.results.coefficients.weights import Weights
+from gpm.results.coefficients.weights import ModelSum, Weights
 
 
 @dataclass(frozen=True, eq=False)
@@ -37,12 +37,10 @@ class Marginals:
         return replace(self, mean=mean)
 
 
-def summed_over(
-    problem: Problem, models: Indicators, weights: Weights, inclusion: Floats
-) -> Marginals:
+def summed_over(problem: Problem, summed: ModelSum, inclusion: Floats) -> Marginals:
     """Under plain normal errors, from the conditional distributions given each model."""
-    columns = []
-    for batch in conditionals(problem, models):
+    columns, weights = [], summed.weights
+    for batch in summed.given:
         each = batch.models[:, None, None], batch.parameters[..., None], batch.shares[:, None]
         parts = np.broadcast_arrays(*each, batch.centres, batch.square_scales, batch.freedom)
         columns.append([part.ravel() for part in parts])

@@ -1,39 +1,33 @@
 """The group "coefficients" of a result, and what stands in for it where a result has none."""
 
-from typing import TYPE_CHECKING
+import json
 
 import numpy as np
 import xarray as xr
 
 from gpm.basics.arrays import Floats
+from gpm.data.design import Design
 from gpm.data.statistics import lengths_of
 from gpm.data.terms import INTERCEPT
 from gpm.problem import Draws, Figures
 from gpm.results.coefficients import marginals
 from gpm.results.coefficients.marginals import Marginals
 from gpm.results.coefficients.shapes import Components, Mixtures, Samples
-from gpm.results.coefficients.weights import drawn_models, enumerated_models
+from gpm.results.coefficients.weights import ModelSum
 from gpm.results.layout import figures_of
 from gpm.specification import Specification
-
-if TYPE_CHECKING:
-    from gpm.enumeration.tally import Enumeration
 
 GROUP = "coefficients"
 
 
 def summarise(
-    model: Specification, draws: Draws, figures: Figures, found: "Enumeration | None", shifted: bool
+    model: Specification, draws: Draws, figures: Figures, summed: ModelSum | None
 ) -> xr.Dataset:
-    """A response that a PyMC model has `shifted` differs from draw to draw."""
     problem = model.problem
-    if problem.has_scorer or shifted:
+    if summed is None:
         given = marginals.of_draws(*flat(draws.intercept, draws.beta))
     else:
-        models = (
-            enumerated_models(found, problem.statistics) if found else drawn_models(draws.gamma)
-        )
-        given = marginals.summed_over(problem, *models, figures.inclusion)
+        given = marginals.summed_over(problem, summed, figures.inclusion)
     return as_group(model, given.consistent_with(problem, figures.inclusion))
 
 
@@ -48,7 +42,22 @@ def as_group(model: Specification, given: Marginals) -> xr.Dataset:
     variables = {name: ("parameter", values) for name, values in figures.items()}
     for name, values in (given.components._asdict() if given.components else {}).items():
         variables[f"component_{name}"] = "component", values
-    return xr.Dataset(variables, {"parameter": [INTERCEPT, *model.design.terms.columns]})
+    coords = {"parameter": [INTERCEPT, *model.design.terms.columns]}
+    return xr.Dataset(variables, coords, {"references": json.dumps(_references(model.design))})
+
+
+def reference_levels(idata: xr.DataTree) -> dict[str, str]:
+    """For each factor that is a term under its own name, the level without a column."""
+    return json.loads(idata[GROUP].attrs["references"]) if GROUP in idata.children else {}
+
+
+def _references(design: Design) -> dict[str, str]:
+    factors, columns = design.inputs.levels if design.inputs else {}, set(design.terms.columns)
+    bare = {
+        name: [level for level in levels if f"{name}[T.{level}]" not in columns]
+        for name, levels in factors.items()
+    }
+    return {name: levels[0] for name, levels in bare.items() if len(levels) == 1}
 
 
 def averaged_means(idata: xr.DataTree) -> Floats:

@@ -15,7 +15,7 @@ from gpm.families.names import FAMILIES
 from gpm.results import layout
 from gpm.results.coefficients import marginals, stored
 from gpm.results.coefficients.shapes import Mixtures, Samples
-from gpm.results.coefficients.weights import Weights
+from gpm.results.coefficients.weights import ModelSum, Weights
 from gpm.specification import Specification
 
 _IN_UNITS = ["mean", "sd", "lower", "upper", "mcse"]
@@ -78,7 +78,7 @@ def coefficients_of_model(model: Specification, chosen: Indicators, view: View) 
         given = marginals.of_draws(*(draws := stored.flat(drawn.intercept, drawn.beta)))
     else:
         certain = Weights.of_draws(np.zeros(0, np.int64), np.ones(1), 0)
-        given = marginals.summed_over(problem, chosen[None], certain, chosen)
+        given = marginals.summed_over(problem, ModelSum.of(problem, chosen[None], certain), chosen)
     group, inside = stored.as_group(model, given), layout.with_forced(chosen, terms.forced, 1)
     parameters = np.flatnonzero(np.append(1, inside[terms.term_of_column]))
     ones, shapes = np.ones(len(parameters)), stored.shapes_of(group, *draws)

@@ -6,8 +6,10 @@ from typing import TYPE_CHECKING
 import numpy as np
 from scipy.sparse import coo_array, csr_array
 
-from gpm.basics.arrays import Floats, Indicators, Ints
+from gpm.basics.arrays import Floats, Indicators, Ints, distinct_rows
 from gpm.data.statistics import Statistics
+from gpm.families.gaussian.conditionals import Conditionals, conditionals
+from gpm.problem import Draws, Problem
 
 if TYPE_CHECKING:
     from gpm.enumeration.tally import Enumeration
@@ -44,6 +46,26 @@ class Weights:
         return self.known + self.drawn.sum(axis=0)
 
 
+@dataclass(frozen=True, eq=False)
+class ModelSum:
+    """A posterior under plain normal errors: weighted models, and what holds given each."""
+
+    weights: Weights
+    given: list[Conditionals]
+
+    @classmethod
+    def of(cls, problem: Problem, models: Indicators, weights: Weights) -> "ModelSum":
+        return cls(weights, list(conditionals(problem, models)))
+
+
+def sum_over_models(problem: Problem, draws: Draws, found: "Enumeration | None") -> ModelSum | None:
+    """None where a model's parameters have no closed form."""
+    if problem.has_scorer:
+        return None
+    listed = enumerated_models(found, problem.statistics) if found else drawn_models(draws.gamma)
+    return ModelSum.of(problem, *listed)
+
+
 def drawn_models(gamma: Indicators) -> tuple[Indicators, Weights]:
     """The distinct models among draws of shape (chain, draw, term)."""
     draws = gamma.reshape(-1, gamma.shape[-1])
@@ -67,16 +89,16 @@ def enumerated_models(found: "Enumeration", statistics: Statistics) -> tuple[Ind
 
 def distinct(models: Indicators) -> tuple[Ints, Ints]:
     """Where each distinct model first occurs, and which of those each model is."""
-    packed = np.ascontiguousarray(np.packbits(models, axis=1))
-    keys = packed.view(f"V{packed.shape[1]}").ravel()
-    return np.unique(keys, return_index=True, return_inverse=True)[1:]
+    return distinct_rows(np.packbits(models, axis=1))
 
 
 def _count_summed(
     found: "Enumeration", gamma: Indicators, probability: Floats, statistics: Statistics
 ) -> int:
     """Models that tie with the first one left out go too, so that no order decides among them."""
-    columns = np.einsum("ij,j->i", gamma, statistics.widths) + len(statistics.forced_factor)
+    model, term = np.divmod(np.flatnonzero(gamma != 0), gamma.shape[1])
+    columns = np.bincount(model, statistics.widths[term], len(gamma))
+    columns = columns + len(statistics.forced_factor)
     work = np.cumsum((columns + 4.0) ** 2 * (columns + len(statistics.response)))
     affordable = int(np.searchsorted(work, _MOST_WORK))
     least = _NEGLIGIBLE * found.figures.inclusion.min()

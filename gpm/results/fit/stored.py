@@ -5,34 +5,31 @@ import pandas as pd
 import xarray as xr
 
 from gpm.basics import validate
-from gpm.basics.arrays import Indicators
 from gpm.data.design import Design
+from gpm.families.base import Family
 from gpm.families.gaussian import explained as normal
 from gpm.families.gaussian.residuals import sampled_rows
 from gpm.problem import Draws
+from gpm.results.coefficients.weights import ModelSum
 from gpm.results.fit import explained
 from gpm.results.fit.residuals import residuals_of
 from gpm.results.layout import figures_of
-from gpm.specification import Specification
+from gpm.results.predictive import kept_rows
 
 GROUP = "fit"
-_MODELS = 1000
 
 
 def measure(
-    model: Specification, design: Design, idata: xr.DataTree, draws: Draws, models: Indicators
+    family: Family, design: Design, idata: xr.DataTree, draws: Draws, summed: ModelSum | None
 ) -> xr.Dataset:
-    """`models` are draws of shape (draw, term), and `design` is the one to judge."""
     rows = design.rows
-    if rows is not None and (
-        model.problem.has_scorer or design.grouping or design is not model.design
-    ):
-        shares = explained.draw_r_squared(model.family, rows, draws)
+    if summed is None or design.grouping:
+        shares = explained.draw_r_squared(family, kept_rows(design), draws)
     else:
-        shares = normal.draw_r_squared(model.problem, models[:: -(-len(models) // _MODELS)])
+        shares = normal.draw_r_squared(design.statistics, summed.given, summed.weights.total)
     variables = {"r_squared": ("sample", shares)}
     if rows is not None:
-        table = residuals_of(model.family, rows, idata, sampled_rows(len(rows.y)))
+        table = residuals_of(family, rows, idata, sampled_rows(len(rows.y)))
         labels = table.index if table.index.dtype.kind in "iuf" else table.index.map(str)
         columns = {"label": labels.to_numpy(), **{name: table[name].to_numpy() for name in table}}
         variables |= {name: ("case", values) for name, values in columns.items()}

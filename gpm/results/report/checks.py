@@ -1,6 +1,7 @@
 """The report's sections on the model's fit, on its priors and on the computation."""
 
-from collections.abc import Iterator
+import re
+from collections.abc import Iterator, Sequence
 
 import numpy as np
 
@@ -22,6 +23,15 @@ _PRIORS_ON_G = {
     "FixedG": "Zellner's prior, with a spread that is fixed beforehand",
     "LocalEmpiricalBayes": "a prior whose spread each model estimates from the data",
     "BIC": "no prior of their own: they are not shrunk, and models are weighed by BIC",
+}
+
+
+_SHORT_NAMES = {
+    "Robust": "Robust prior on the effects",
+    "HyperGN": "Hyper-g/n prior on the effects",
+    "ZellnerSiow": "Zellner and Siow's prior on the effects",
+    "FixedG": "Zellner's prior on the effects",
+    "Mukhopadhyay and Samanta": "Mukhopadhyay and Samanta's strict priors",
 }
 
 
@@ -85,14 +95,26 @@ def priors(subject: Subject) -> Iterator[Block]:
     if table.shape[1] < 2:
         yield Text("This result has too few draws to show what other priors would give.")
         return
-    yield Image.of(plots.plot_sensitivity, table, "Inclusion probabilities by prior", terms=15)
+    named = table.set_axis(_in_words(table.columns.map(str)), axis="columns")
+    yield Image.of(plots.plot_sensitivity, named, "Inclusion probabilities by prior", terms=15)
     moves = table.max(axis=1) - table.min(axis=1)
     note = f"The widest range is that of {moves.idxmax()}, at {moves.max():.2f}."
     if subject.given_sensitivity is None:
         note += " Only the prior on models is varied here, as the others need the model's data."
     if omitted := table.attrs.get("omitted"):
-        note += f" Too far from this result to be judged from it: {'; '.join(omitted)}."
+        note += f" Too far from this result to be judged from it: {'; '.join(_in_words(omitted))}."
     yield Text(note, "note")
+
+
+def _in_words(priors: Sequence[str]) -> list[str]:
+    """Priors that would get the same words keep their own names."""
+    words = [
+        f"About {written(float(size[1]), 2)} predictors expected"
+        if (size := re.fullmatch(r"\w+\([^()]*mean_size=([\d.]+)\)", prior))
+        else _SHORT_NAMES.get(re.sub(r"^(\w+)\([^()]*\)$", r"\1", prior), prior)
+        for prior in priors
+    ]
+    return [w if words.count(w) == 1 else prior for w, prior in zip(words, priors, strict=True)]
 
 
 def _on_models(subject: Subject) -> str:

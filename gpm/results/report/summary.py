@@ -7,6 +7,7 @@ from typing import Any
 import pandas as pd
 
 from gpm.basics.numerals import percent, written, written_ratio
+from gpm.results.coefficients.stored import reference_levels
 from gpm.results.fit import stored as fit
 from gpm.results.layout import figures_of
 from gpm.results.report.blocks import Block, Items, Text, in_words, sentence, term
@@ -105,7 +106,9 @@ def _sizes_of(subject: Subject, name: str, rows: pd.DataFrame) -> list[str]:
             sentence("{} for “{}”", _size(subject, row), level and level[1])
             for row, level in zip(rows.itertuples(), levels, strict=True)
         )
-        return [sentence("{}, against the first level of {}", in_words(each), term(name))]
+        reference = reference_levels(subject.idata).get(name)
+        against = "its first level" if reference is None else f"“{reference}”"
+        return [sentence("{} in {}, against {}", in_words(each), term(name), against)]
     if len(rows) > 1 or rows.index[0] != name or ":" in name:
         return [sentence("no single figure for {}: see the coefficients below", term(name))]
     size = _size(subject, next(rows.itertuples()))
