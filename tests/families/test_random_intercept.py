@@ -172,8 +172,8 @@ def test_pruning_and_dependent_columns():
 def test_the_sampler_and_the_pymc_model_agree_with_enumeration():
     # A prior that no other test has tabulated makes the sampler ask for Bayes factors.
     model = gpm.Model("y ~ a * u + b + v + f + (1|site)", sites(), prior=gpm.HyperGN(3.21))
-    sampled = pickle.loads(pickle.dumps(model)).sample(1500, cores=1, **QUIET)
-    exact, table = model.enumerate(**QUIET), gpm.inclusion(sampled)
+    sampled = model.sample(1500, cores=1, **QUIET)
+    exact, table = pickle.loads(pickle.dumps(model)).enumerate(**QUIET), gpm.inclusion(sampled)
     assert np.all(np.abs(table.probability - exact["exact/inclusion"]) < 4 * table.mcse + 1e-4)
     assert gpm.diagnose(sampled).mixed
 

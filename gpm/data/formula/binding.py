@@ -98,7 +98,7 @@ class Binding:
         response = f"{formula.name} - offset({offset})" if offset else formula.name
         if rows and formula.absorbs:
             moments = absorbed_moments(rows)
-            assembly.refuse_few_rows(moments.n, moments.absorbed + terms.forced_columns.sum())
+            assembly.refuse_few_rows(moments.n, moments.absorbed + int(terms.forced_columns.sum()))
         statistics = assembly.checked_statistics(response, terms, moments, normal)
         design = Design(formula.name, terms, statistics, rows, encode, dropped, outcomes, offset)
         extras = partial(_after_reading, self.readings, roles.extras)

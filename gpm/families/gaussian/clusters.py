@@ -1,5 +1,7 @@
 """Whether rows that share a label also share their noise, by enough to mislead."""
 
+import math
+
 import numpy as np
 from numpy.typing import ArrayLike
 from scipy.special import fdtrc
@@ -72,7 +74,7 @@ def _correlation(clustering: Clustering, residuals: Floats, weights: Floats) -> 
     sizes = np.bincount(clustering.codes, weights)
     means = np.bincount(clustering.codes, weights * residuals) / sizes
     n, count, between = len(residuals), len(sizes), sizes @ means**2
-    within = max((weights @ residuals**2 - between) / (n - count), np.finfo(float).eps)
+    within = max(float(weights @ residuals**2 - between) / (n - count), math.ulp(1))
     ratio = between / (count - 1) / within
     if fdtrc(count - 1, n - count, ratio) > _LEVEL:
         return 0.0

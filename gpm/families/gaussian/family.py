@@ -1,7 +1,7 @@
 """The normal family."""
 
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Any, cast
+from typing import TYPE_CHECKING, Any, ClassVar, cast
 
 import numpy as np
 from scipy.special import ndtri
@@ -23,7 +23,7 @@ class Gaussian(Family):
     """y ~ N(η, σ²/weight)."""
 
     name = "gaussian"
-    shape_names = ("sigma",)
+    shape_names: ClassVar[tuple[str, ...]] = ("sigma",)
 
     def problem(self, design: Design, prior: GPrior, space: ModelSpace) -> Problem:
         from gpm.families.gaussian.problem import GaussianProblem

@@ -1,5 +1,7 @@
 """Pooling groups by size, so that the work for a model does not grow with their number."""
 
+from typing import Any
+
 import numpy as np
 from numpy.polynomial.chebyshev import chebpts1, chebvander
 from scipy.sparse import block_diag, eye_array
@@ -29,7 +31,7 @@ def _interpolated(sizes: Floats) -> tuple[Floats, Floats]:
         return sizes, eye_array(len(sizes))
     nodes, degree = chebpts1(_MOST_IN_A_PANEL), _MOST_IN_A_PANEL - 1
     places = np.log(sizes / sizes[0]) / _PANEL * 2 - 1
-    weights = chebvander(places, degree) @ np.linalg.inv(chebvander(nodes, degree))
+    weights: Any = chebvander(places, degree) @ np.linalg.inv(chebvander(nodes, degree))
     return sizes[0] * np.exp((nodes + 1) / 2 * _PANEL), weights
 
 

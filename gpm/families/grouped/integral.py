@@ -44,7 +44,7 @@ class Integral:
         lacking = scorer.scratch.lacking
         if not len(sizes := np.flatnonzero(lacking < np.inf)):
             return None
-        for k in sizes:
+        for k in sizes.tolist():
             larger = np.arange(k, min(k + _SIZES_AHEAD, self.table.max_columns) + 1)
             self.table(larger[:, None], lacking[k] * np.array([0.5, 1.0, 2.0]))
             self.table(k, _at_each_octave(lacking[k], self.table.table.gap))

@@ -25,5 +25,5 @@ def groups(subject: Subject) -> Iterator[Block]:
         table = table.iloc[np.r_[:_AT_EACH_END, -_AT_EACH_END:0]]
         note += f" These are the {_AT_EACH_END} highest and the {_AT_EACH_END} lowest."
     yield Text(note, "note")
-    columns = {"mean": "Effect", "sd": "Standard deviation", "rows": ("Rows", "{:,}".format)}
-    yield Table.of(table, "Group", columns)
+    titles = {"mean": "Effect", "sd": "Standard deviation"}
+    yield Table.of(table, "Group", {**titles, "rows": ("Rows", "{:,}".format)})
