@@ -19,6 +19,7 @@ from gpm.results.answers import Answers
 from gpm.results.assembly import exact_result, sampled_result
 from gpm.results.verdict import diagnose
 from gpm.specification import Specification
+from gpm.treatment.confounders import protected
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -29,7 +30,8 @@ class Model(Answers):
     """A regression whose terms are uncertain.
 
     `data` is a pandas, Polars or Dask data frame. The `family` follows from the response's form
-    unless it is stated. Terms in `always` are in every model, with flat priors. `weights` are
+    unless it is stated. Terms in `always` are in every model, with flat priors. So is a
+    `treatment`, together with the `confounders` whose loss would bias its effect. `weights` are
     values or a column's name: relative precisions or, for a discrete response, counts of rows.
     `max_size` limits the number of chosen terms. Under "strong" `heredity` an interaction needs
     all of its parts, and under "weak" one. Rows with missing values are an error unless
@@ -45,6 +47,7 @@ class Model(Answers):
         prior: GPrior | None = None,
         model_prior: ModelPrior | None = None,
         always: Sequence[str] = (),
+        treatment: str | Sequence[str] | None = None,
         weights: Any = None,
         max_size: int | None = None,
         heredity: str = "strong",
@@ -64,6 +67,7 @@ class Model(Answers):
             normal=families.has_normal_errors(family),
             finds_groups=family is None or family.name == "gaussian",
         )
+        design = protected(design, family, treatment, max_size, heredity)
         super().__init__(design, family, prior, model_prior, max_size, heredity)
 
     @classmethod
@@ -77,6 +81,7 @@ class Model(Answers):
         prior: GPrior | None = None,
         model_prior: ModelPrior | None = None,
         always: Sequence[str] = (),
+        treatment: str | Sequence[str] | None = None,
         weights: Any = None,
         offset: Any = None,
         trials: Any = None,
@@ -103,6 +108,7 @@ class Model(Answers):
             event=event,
             normal=families.has_normal_errors(family),
         )
+        design = protected(design, family, treatment, max_size, "strong")
         return cls._of(design, family, prior, model_prior, max_size, "strong")
 
     @classmethod

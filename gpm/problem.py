@@ -83,6 +83,10 @@ class Problem(ABC):
         """A bound on the scorer's answer for `gamma` with any of the `open_terms` added."""
         return np.inf
 
+    def separating(self, terms: Ints) -> list[str]:
+        """Those of a model's columns along which its likelihood rises without end."""
+        return []
+
     @abstractmethod
     def draw_parameters(self, gamma: Indicators, rng: np.random.Generator) -> "Draws":
         """Complete indicators of shape (chain, draw, term)."""

@@ -71,7 +71,8 @@ def _usual(model: Model) -> dict[str, Alternative]:
     by_term = isinstance(own, Bernoulli) and isinstance(own.q, tuple | dict)
     if by_term or not isinstance(own, Uniform | Bernoulli | BetaBinomial):
         return on_g | {_PAPER: paper[0]}
-    return on_g | {_PAPER: paper} | _named(_resized(own, model.space.n_terms))
+    candidates = (model.design.treatment or model.design.terms).candidates
+    return on_g | {_PAPER: paper} | _named(_resized(own, len(candidates)))
 
 
 def _resized(prior: Uniform | Bernoulli | BetaBinomial, p: int) -> list[ModelPrior]:

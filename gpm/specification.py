@@ -11,7 +11,8 @@ from gpm.families.base import Family
 from gpm.families.names import family_for
 from gpm.priors.defaults import default_model_prior, default_prior
 from gpm.priors.g import GPrior, MixturePrior, PointPrior
-from gpm.priors.models import ModelPrior
+from gpm.priors.models import ModelPrior, SizePrior
+from gpm.priors.narrowing import narrowed
 from gpm.priors.space import ModelSpace
 from gpm.priors.summary import PriorSummary, summarize
 from gpm.problem import Problem
@@ -50,10 +51,28 @@ class Specification:
             limit = min(limit, validate.count("max_size", max_size))
         parents = terms.candidate_parents(heredity)
         self.space = ModelSpace.build(
-            self.model_prior, terms.candidates, parents, heredity == "weak", limit
+            self._prior_on_candidates(model_prior),
+            terms.candidates,
+            parents,
+            heredity == "weak",
+            limit,
         )
         if isinstance(self.prior, MixturePrior):
             self.prior.support(sizes)
+
+    def _prior_on_candidates(self, stated: ModelPrior | None) -> ModelPrior:
+        """A stated prior was written before the treatment's confounders were known."""
+        treatment, candidates = self.design.treatment, self.design.terms.candidates
+        if treatment and candidates[0] in treatment.confounders:
+            return SizePrior([0, 1])  # All terms are kept, but the engines need one candidate.
+        if treatment and stated:
+            return narrowed(stated, treatment.candidates, candidates)
+        return self.model_prior
+
+    @property
+    def confounders(self) -> list[str]:
+        """The terms that are kept in every model to protect the `treatment`."""
+        return list(self.design.treatment.confounders) if self.design.treatment else []
 
     @cached_property
     def problem(self) -> Problem:
@@ -69,6 +88,16 @@ class Specification:
         forced = [
             name for name, on in zip(design.terms.names, design.terms.forced, strict=True) if on
         ]
+        about_treatment = {}
+        if treatment := design.treatment:
+            forced = [
+                name for name in forced if name not in treatment.terms + treatment.confounders
+            ]
+            kept = ", ".join(treatment.confounders)
+            about_treatment = {
+                "Treatment": ", ".join(treatment.terms),
+                "Kept for it": f"{kept} (possible confounders)" if kept else "no confounder found",
+            }
         if design.grouping and design.grouping.absorbed:
             forced.append(f"{design.grouping.name} ({len(design.grouping.levels):,} levels)")
         rows = f"{design.statistics.n:,}"
@@ -81,6 +110,7 @@ class Specification:
             "Rows": rows,
             "Candidate terms": f"{space.n_terms:,} ({len(design.statistics.columns):,} columns)",
             "Always in": ", ".join([level, *forced]),
+            **about_treatment,
             "Prior on g": repr(self.prior),
             "Prior on models": self.prior_summary.describe(self.model_prior),
         }

@@ -55,12 +55,12 @@ def checked_weights(weights: Floats, rows: pd.Index) -> Floats:
     return weights
 
 
-def forced_flags(always: Sequence[str], names: Sequence[str]) -> Flags:
+def forced_flags(always: Sequence[str], names: Sequence[str], role: str = "always") -> Flags:
     wanted = {always} if isinstance(always, str) else set(map(str, always))
     known = dict.fromkeys(names)
     wanted = {match_name(name, known) for name in wanted}
     if unknown := sorted(wanted.difference(names)):
-        raise ValueError(f"always names {listed(unknown)}, but the terms are {listed(names)}")
+        raise ValueError(f"{role} names {listed(unknown)}, but the terms are {listed(names)}")
     return np.array([name in wanted for name in names], dtype=bool)
 
 

@@ -93,6 +93,15 @@ class Inputs:
     """For each column that goes into a factor: its levels, or none if an expression makes them."""
 
 
+@dataclass(frozen=True)
+class Treatment:
+    terms: tuple[str, ...]
+    confounders: tuple[str, ...]
+    """The terms that are in every model so that selection cannot bias the treatment's effect."""
+    candidates: tuple[str, ...]
+    """Those that there were before the confounders were taken out."""
+
+
 type Extras = dict[str, Any]
 """Those of "offset", "trials" and "groups" that new data has. A missing value is NaN."""
 
@@ -116,6 +125,7 @@ class Design:
     extras: Callable[[Any], Extras] | None = None
     """Reads what a formula takes from new data beside X."""
     centring: Centring | None = None
+    treatment: Treatment | None = None
     inputs: Inputs | None = None
     """None for a design from arrays."""
     clusterings: Sequence[Clustering] = ()

@@ -23,6 +23,8 @@ class Terms:
     parents: tuple[tuple[int, ...], ...]
     """For an interaction, the earlier terms that it is made of."""
     forced: Flags
+    inputs: tuple[frozenset[str], ...] = ()
+    """For each term of a formula, the columns of the data that it is computed from."""
 
     @cached_property
     def term_of_column(self) -> Ints:
@@ -49,6 +51,17 @@ class Terms:
     def columns_of(self, terms: Sequence[int]) -> Ints:
         bounds = np.searchsorted(self.term_of_column, np.add.outer(terms, [0, 1]))
         return np.concatenate([np.arange(start, stop) for start, stop in bounds])
+
+    def made_from(self, sources: Flags) -> Flags:
+        """These terms, and all that use every input of one of them, as its interactions do."""
+        made = sources.copy()
+        for source in np.flatnonzero(sources) if self.inputs else ():
+            made |= np.array([self.inputs[source] <= inputs for inputs in self.inputs])
+        return made
+
+    def places_among_forced(self, terms: Flags) -> Ints:
+        """Where some forced terms have their columns, with the intercept at 0."""
+        return 1 + np.flatnonzero(terms[self.term_of_column][self.forced_columns])
 
     def ancestors(self, term: int) -> list[int]:
         """Its parents, their parents and so on, in design order."""

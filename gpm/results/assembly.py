@@ -16,6 +16,7 @@ from gpm.results.objections import as_attributes
 from gpm.results.sets import Neighbours, as_variables, find_sets
 from gpm.results.signs import TOP_SIGN, signs_in
 from gpm.specification import Specification
+from gpm.treatment.checks import confounding
 
 if TYPE_CHECKING:
     from gpm.enumeration.tally import Enumeration
@@ -70,7 +71,8 @@ def _result(
         **fingerprint.attributes(model.family, model.design, model.prior),
     }
     objections = model.family.objections(judged or model.design, model.problem, draws, figures)
-    attrs |= as_attributes(objections)
+    guide = (judged or model.problem).statistics
+    attrs |= as_attributes(objections, confounding(model, guide, draws, figures))
     extras[TOP_SIGN] = ("rank", "term"), signs_in(model.problem, figures.top_gamma)
     neighbours = Neighbours.of_columns(draws.gamma, figures.inclusion, model.design.statistics)
     sets = find_sets(draws.gamma, figures.inclusion, neighbours)

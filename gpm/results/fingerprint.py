@@ -46,8 +46,9 @@ def fingerprint(design: Design) -> float:
         statistics.response_on_forced[0],
     ]
     correlations = statistics.columns @ statistics.response
+    treated = np.isin(design.terms.names, design.treatment.terms) if design.treatment else []
     return _blend(
-        np.r_[np.log(scales), np.arcsinh(offsets / scales), correlations, _beside(design)]
+        np.r_[np.log(scales), np.arcsinh(offsets / scales), correlations, _beside(design), treated]
     )
 
 

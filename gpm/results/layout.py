@@ -86,6 +86,9 @@ def assemble(
         "design": _design_group(terms, prior),
         group: _figures_group(terms, figures, median).assign(extras.data_vars),
     }
+    if treatment := design.treatment:
+        for name, members in ("treatment", treatment.terms), ("confounder", treatment.confounders):
+            groups["design"][name] = "term", np.isin(terms.names, members).astype(np.int8)
     if design.centring:
         groups["posterior"][CENTRED] = each, np.ones(draws.gamma.shape[:2], dtype=FLAG)
     if design.rows is not None:

@@ -12,6 +12,7 @@ from gpm.results.layout import chains_and_draws
 from gpm.results.sets import shared_signals
 
 _STORED = "objections"
+_STORED_OF_ESTIMATES = "objections_to_estimates"
 _MOST_AT_LIMIT = 0.05
 _MOST_NAMED_SETS = 3
 _MOST_RHAT = 1.02
@@ -31,11 +32,16 @@ _DRAWN_GIVEN_THE_MODEL = {
 }
 
 
-def as_attributes(objections: list[Objection] | None) -> dict[str, str]:
-    """A family's objections, for a result's root. None means that it could not look."""
-    if objections is None:
-        return {}
-    return {_STORED: json.dumps([asdict(objection) for objection in objections])}
+def as_attributes(of_rows: list[Objection] | None, of_estimates: list[Objection]) -> dict[str, str]:
+    """Objections for a result's root. The family's are None if it could not look at the rows."""
+    return {
+        name: json.dumps([asdict(objection) for objection in objections])
+        for name, objections in {
+            _STORED: of_rows,
+            _STORED_OF_ESTIMATES: of_estimates or None,
+        }.items()
+        if objections is not None
+    }
 
 
 def rows_were_checked(idata: xr.DataTree) -> bool:
@@ -43,7 +49,11 @@ def rows_were_checked(idata: xr.DataTree) -> bool:
 
 
 def objections_to(idata: xr.DataTree, figures: xr.Dataset) -> list[Objection]:
-    stored = [Objection(**fields) for fields in json.loads(idata.attrs.get(_STORED, "[]"))]
+    stored = [
+        Objection(**fields)
+        for name in (_STORED, _STORED_OF_ESTIMATES)
+        for fields in json.loads(idata.attrs.get(name, "[]"))
+    ]
     return [
         *_size_limit(idata, figures),
         *_dropped_rows(idata),

@@ -39,7 +39,9 @@ def predictors_of(design: Design, family: Family, treatment: Flags) -> Ints:
     )
     names, chosen = [terms.names[term] for term in eligible], np.zeros(len(eligible), dtype=bool)
     prior = default_model_prior(len(names), others.freedom)
-    space = ModelSpace.build(prior, names, ((),) * len(names), False, others.max_size // 2)
+    room = min(others.freedom, family.largest_model(design).freedom) // 2
+    most = int(np.searchsorted(np.sort(others.widths).cumsum(), room, "right"))
+    space = ModelSpace.build(prior, names, ((),) * len(names), False, most)
     for direction in _directions(statistics.columns[treatment[owners]], others.columns):
         regression = replace(others, response=direction)
         problem = GaussianProblem(regression, default_prior(), space, terms)

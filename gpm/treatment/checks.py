@@ -24,13 +24,7 @@ def confounding(
     watched = np.isin(terms.names, treatment.terms) if treatment else terms.forced
     if not watched.any():
         return []
-    comparison = compare(
-        statistics,
-        terms.places_among_forced(watched),
-        figures.top_gamma[0] != 0,
-        ~terms.made_from(watched)[~terms.forced],
-        model.family.largest_model(model.design).freedom,
-    )
+    comparison = compare(model, statistics, watched, figures.top_gamma[0] != 0)
     if comparison is None:
         return []
     columns = np.flatnonzero(watched[terms.term_of_column])

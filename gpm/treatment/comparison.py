@@ -16,6 +16,7 @@ from scipy.special import fdtrc
 from gpm.basics.arrays import Flags, Floats, Ints
 from gpm.data.singular import NEGLIGIBLE
 from gpm.data.statistics import Statistics
+from gpm.specification import Specification
 
 _LEAST_FREEDOM = 10
 """A full model that leaves fewer degrees of freedom is no standard to judge by."""
@@ -43,23 +44,23 @@ class Comparison:
     """Where each added term begins among those two."""
     freedom: int
 
-    def shifts(self, columns: Ints) -> Floats:
+    def shifts(self) -> Floats:
         """In standard errors, after 0, 1, … of the terms are added: the gap to the full model."""
-        moves = self._standardised(columns) * self.scores[:, None]
+        moves = self._standardised() * self.scores[:, None]
         return np.linalg.norm(self._still_to_come(moves), axis=1)
 
-    def variance_shares(self, columns: Ints) -> Floats:
+    def variance_shares(self) -> Floats:
         """Likewise, the share of the full model's variance that is due to the other terms."""
-        return self._still_to_come(self._standardised(columns) ** 2).mean(axis=1)
+        return self._still_to_come(self._standardised() ** 2).mean(axis=1)
 
-    def p_value(self, columns: Ints) -> float:
-        """Of the gap between the selected model and the full one."""
+    def p_value(self, columns: Ints | slice = slice(None)) -> float:
+        """Of the gap between the selected model and the full one, in some forced columns."""
         directions, lengths, _ = np.linalg.svd(self._standardised(columns), full_matrices=False)
         along = self.scores @ directions[:, lengths > NEGLIGIBLE]
         return float(fdtrc(len(along), self.freedom, np.mean(along**2))) if len(along) else 1.0
 
-    def _standardised(self, columns: Ints) -> Floats:
-        root = np.linalg.cholesky(self.covariance[np.ix_(columns, columns)])
+    def _standardised(self, columns: Ints | slice = slice(None)) -> Floats:
+        root = np.linalg.cholesky(self.covariance[columns][:, columns])
         return np.linalg.solve(root, self.effects[:, columns].T).T
 
     def _still_to_come(self, parts: Floats) -> Floats:
@@ -69,13 +70,17 @@ class Comparison:
 
 
 def compare(
-    statistics: Statistics, places: Ints, selected: Flags, eligible: Flags, freedom: int
+    model: Specification, statistics: Statistics, watched: Flags, selected: Flags
 ) -> Comparison | None:
-    """Add the `eligible` candidates to the `selected` ones. None if there is nothing to add.
+    """Follow the `watched` forced terms as other candidates are added to the `selected` ones.
 
-    `places` are the columns to follow among the forced ones, of which the intercept is the first.
-    `freedom` is that of the null model, as the family counts it.
+    Terms made from the watched ones are not added, as they change what a coefficient means. None
+    means that there is nothing to add.
     """
+    design = model.design
+    places = design.terms.places_among_forced(watched)
+    eligible = ~design.terms.made_from(watched)[~design.terms.forced]
+    freedom = model.family.largest_model(design).freedom
     spread = np.linalg.inv(statistics.forced_factor)[places]
     slopes = statistics.columns_on_forced[places] / statistics.column_scales
     whitened = np.linalg.solve(np.linalg.qr(spread.T, mode="r").T, slopes)
@@ -88,7 +93,9 @@ def compare(
     is_full = bool(np.all(sizes <= min(freedom - _LEAST_FREEDOM, _MOST_COLUMNS)))
     if not is_full:
         by_chance = len(places) - 1 + 2 * math.log(len(others))
-        others = others[(closeness[others] > by_chance) & (sizes <= min(freedom / 2, _MOST_COLUMNS))]
+        others = others[
+            (closeness[others] > by_chance) & (sizes <= min(freedom / 2, _MOST_COLUMNS))
+        ]
     terms, columns, triangle = independent(statistics, np.append(first, others))
     added, count = terms[~selected[terms]], len(columns)
     left = statistics.freedom - count

@@ -1,8 +1,8 @@
 """Forcing a treatment, and the terms whose loss would bias its coefficient.
 
-The terms that predict the treatment are kept first (Belloni, Chernozhukov and Hansen 2014). Many
-weak confounders escape that, so the best model is then compared with the full one. Nothing here is
-random or depends on the user's priors, so a model that is built again fits its saved results.
+The terms that predict the treatment are kept first, which is known as double selection. Many weak
+confounders escape that, so two more steps look at the full model. Nothing here is random or depends
+on the user's priors, so a model that is built again fits its saved results.
 """
 
 from collections.abc import Sequence
@@ -22,7 +22,10 @@ from gpm.specification import Specification
 from gpm.treatment.assignment import predictors_of
 from gpm.treatment.comparison import compare, independent
 
-_LEVEL = 0.2
+_MOST_VARIANCE = 0.1
+"""The share of the full model's variance that the candidates may account for. A bias can escape the
+test up to about twice its root, in standard errors."""
+_LEVEL = 0.1
 """Generous, as a false alarm costs only what the full model would."""
 _LEAST_SHIFT = 0.2
 """In standard errors. A bias of this size takes a 95% interval's coverage to 94.5%."""
@@ -48,6 +51,8 @@ def protected(
     given = keeper.kept.copy()
     keeper.keep(predictors_of(keeper.model.design, keeper.model.family, treated))
     if not keeper.kept.all():
+        keeper.keep(_close_terms(keeper.model, treated))
+    if not keeper.kept.all():
         keeper.keep(_weak_confounders(keeper.model, treated, max_size))
     names = np.array(design.terms.names, dtype=object)
     record = Treatment(
@@ -67,7 +72,7 @@ class _Keeper:
         self.kept[self._with_parts(np.flatnonzero(treated))] = True
         if self.kept.all():
             raise ValueError("there is nothing to select: every term is the treatment or is forced")
-        self._force(design, self.kept)
+        self._force(design, self.kept.copy())
 
     def keep(self, wanted: Ints) -> None:
         """Force these terms, but for any that would leave the posterior improper.
@@ -106,7 +111,19 @@ class _Keeper:
 
     def _with_parts(self, terms: Ints) -> Ints:
         """In the same order, with the parts of an interaction before it."""
-        return np.array([*dict.fromkeys(one for term in terms for one in (*self._parts(term), term))])
+        return np.array(
+            [*dict.fromkeys(one for term in terms for one in (*self._parts(term), term))]
+        )
+
+
+def _close_terms(model: Specification, treated: Flags) -> Ints:
+    """The closest to the treatment, until the others could hide only a small bias."""
+    candidates = np.flatnonzero(~model.design.terms.forced)
+    nothing = np.zeros(len(candidates), dtype=bool)
+    if (comparison := compare(model, model.problem.statistics, treated, nothing)) is None:
+        return candidates[:0]
+    count = np.count_nonzero(comparison.variance_shares() > _MOST_VARIANCE)
+    return candidates[comparison.added[:count]]
 
 
 def _weak_confounders(model: Specification, treated: Flags, max_size: int | None) -> Ints:
@@ -120,17 +137,14 @@ def _weak_confounders(model: Specification, treated: Flags, max_size: int | None
         limited = replace(space, log_size_weights=space.log_size_weights[: max_size + 1])
         problem = replace(problem, space=limited)
     selected = search(problem, problem.statistics, np.zeros(space.n_terms, np.int8)).best != 0
-    candidates, places = np.flatnonzero(~terms.forced), terms.places_among_forced(treated)
+    candidates = np.flatnonzero(~terms.forced)
+    if (comparison := compare(model, problem.statistics, treated, selected)) is None:
+        return candidates[:0]
+    shifts = comparison.shifts()
+    if shifts[0] < _LEAST_SHIFT or comparison.p_value() > _LEVEL:
+        return candidates[:0]
+    apart = (shifts > _SHIFT_LEFT) | (comparison.variance_shares() > _VARIANCE_LEFT)
     eligible = ~terms.made_from(treated)[candidates]
-    freedom = model.family.largest_model(model.design).freedom
-    comparison = compare(problem.statistics, places, selected, eligible, freedom)
-    if comparison is None:
-        return candidates[:0]
-    columns = np.arange(len(places))
-    shifts = comparison.shifts(columns)
-    if shifts[0] < _LEAST_SHIFT or comparison.p_value(columns) > _LEVEL:
-        return candidates[:0]
-    apart = (shifts > _SHIFT_LEFT) | (comparison.variance_shares(columns) > _VARIANCE_LEFT)
     closeness, needed = comparison.closeness, comparison.added[: np.flatnonzero(apart)[-1] + 1]
     as_close = np.flatnonzero(selected & eligible & (closeness >= closeness[needed[-1]]))
     wanted = np.append(as_close, needed)

@@ -18,7 +18,7 @@ from gpm.data.formula.centring import Margins, centring_of, margins_of
 from gpm.data.formula.layout import Factor, Layout
 from gpm.data.formula.operators import Term, name_of
 from gpm.data.formula.roles import Roles, outcomes_of, zeros_and_ones
-from gpm.data.formula.syntax import Formula
+from gpm.data.formula.syntax import Formula, inputs_of
 from gpm.data.groups import absorbed_moments
 from gpm.data.statistics import Moments, project
 from gpm.data.terms import Terms, column_names, distinct_names
@@ -136,7 +136,8 @@ def _terms(formula: Formula, layout: Layout, always: Sequence[str], heredity: st
                 f"under {heredity} heredity the forced interaction {names[term]!r} needs "
                 f"{'one of ' if heredity == 'weak' else ''}its parts forced too: {listed(free)}"
             )
-    return Terms(names, column_names(layout.names), layout.widths, parents, forced)
+    inputs = tuple(frozenset(inputs_of(term)) for term in formula.terms)
+    return Terms(names, column_names(layout.names), layout.widths, parents, forced, inputs)
 
 
 def _parents(terms: Sequence[Term]) -> tuple[tuple[int, ...], ...]:

@@ -55,6 +55,9 @@ class LaplaceProblem(Problem):
         least_columns = int(self.statistics.widths[chosen].sum())
         return self.fitter.highest_log_bayes_factor(np.append(chosen, open_terms), least_columns)
 
+    def separating(self, terms: Ints) -> list[str]:
+        return [] if self.fitter.family.link == "identity" else self.fitter.separating(terms)
+
     def draw_parameters(self, gamma: Indicators, rng: np.random.Generator) -> LaplaceDraws:
         return draw_parameters(self, self.fitter, gamma, rng)
 
