@@ -46,7 +46,8 @@ def fingerprint(design: Design) -> float:
         statistics.response_on_forced[0],
     ]
     correlations = statistics.columns @ statistics.response
-    treated = np.isin(design.terms.names, design.treatment.terms) if design.treatment else []
+    treatment = design.treatment
+    treated = np.isin(design.terms.names, treatment.terms) if treatment else np.zeros(0)
     return _blend(
         np.r_[np.log(scales), np.arcsinh(offsets / scales), correlations, _beside(design), treated]
     )

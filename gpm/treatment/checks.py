@@ -19,7 +19,7 @@ _LEAST_SHIFT = 0.5
 def confounding(
     model: Specification, statistics: Statistics, draws: Draws, figures: Figures
 ) -> list[Objection]:
-    """Of the treatment, or without one, of each forced term. `statistics` are those of the guide."""
+    """Of the treatment, or without one, of each forced term. `statistics` are the guide's."""
     terms, treatment = model.design.terms, model.design.treatment
     watched = np.isin(terms.names, treatment.terms) if treatment else terms.forced
     if not watched.any():
@@ -48,7 +48,7 @@ def confounding(
     if others := [terms.names[term] for term in moved if term != owners[worst]]:
         text += f"The same holds for {listed(others)}. "
     if treatment:
-        closest = listed((terms.candidates[term] for term in comparison.added[:3]))
+        closest = listed(terms.candidates[term] for term in comparison.added[:3])
         text += f"Use the default priors, or force more terms with always=, such as {closest}."
     else:
         name = terms.names[owners[worst]]

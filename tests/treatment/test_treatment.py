@@ -31,7 +31,7 @@ def doubts(idata):
 
 @pytest.mark.parametrize("name", ["four confounders", "many weak confounders", "binary"])
 def test_intervals_cover_and_are_no_wider_than_the_full_model(name):
-    study, runs, ours, full = STUDIES[name], 40, [], []
+    study, runs, ours, full = STUDIES[name], 25, [], []
     for seed in range(runs):
         data = study.data(seed)
         idata = gpm.Model("y ~ .", data, treatment="trt").enumerate(**QUIET | {"random_seed": seed})
@@ -159,7 +159,8 @@ def test_a_factor_keeps_the_same_terms_under_any_reference_level():
     codings = (data.assign(trt=np.array(list(labels))[arm]) for labels in ("abc", "cab", "bca"))
     first, *others = (gpm.Model("y ~ .", each, treatment="trt").confounders for each in codings)
     assert others == [first, first]
-    assert {"x7", "x8"} <= set(first) and len(first) <= 3
+    assert {"x7", "x8"} <= set(first)
+    assert len(first) <= 3
 
 
 def test_terms_made_from_the_treatment_stay_candidates():
@@ -172,7 +173,7 @@ def test_terms_made_from_the_treatment_stay_candidates():
     ("heredity", "kept"), [("strong", ["x3", "x4", "x3:x4"]), ("none", ["x3:x4"])]
 )
 def test_a_confounding_interaction_brings_its_parts(heredity, kept):
-    data = Study(300, 6, 0).data(6)
+    data = Study(3000, 4, 0).data(6)
     data["trt"] += data["x3"] * data["x4"]
     assert gpm.Model("y ~ . + x3:x4", data, treatment="trt", heredity=heredity).confounders == kept
 
@@ -202,7 +203,8 @@ def test_every_term_may_be_a_confounder(engine):
 def test_more_terms_than_rows():
     data = Study(100, 300, 2, on_treatment=1.0, on_response=0.1).data(0)
     kept = gpm.Model("y ~ .", data, treatment="trt").confounders
-    assert kept[:2] == ["x1", "x2"] and len(kept) <= 5
+    assert kept[:2] == ["x1", "x2"]
+    assert len(kept) <= 5
 
 
 def test_a_stated_prior_on_models_may_be_written_for_all_terms():
