@@ -119,6 +119,10 @@ class Family(ABC):
         """Reasons to doubt the likelihood, or None if the rows could not be checked."""
         return None
 
+    def ordinary_rows(self, rows: Rows, draws: Draws) -> Rows:
+        """Without those that the family sets aside as outliers."""
+        return rows
+
     def findings(self, design: Design, draws: Draws) -> dict[str, "xr.Dataset"]:
         """Groups of the family's own for a result, which has no other record of the rows."""
         return {}

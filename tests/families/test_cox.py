@@ -127,7 +127,7 @@ def test_only_the_order_of_the_times_and_the_meaning_of_the_status_count():
     [
         ({"event": 0}, "has no event"),
         ({"event": lambda d: (d.index < 2) * 1}, "too few events: at least 3"),
-        ({"event": lambda d: d.index % 3}, r"codes '0', '1', '2'.*status == 2"),
+        ({"event": lambda d: d.index % 3}, r"codes '0', '1', '2'.*time, event == 2"),
         ({"time": lambda d: d.time.mask(d.index == 7, -1)}, "negative; row 7"),
         ({"time": 5}, "every event .* has the time 5"),
     ],

@@ -96,6 +96,9 @@ def test_predictions_are_on_the_scale_of_the_response(fitted):
 
 def test_an_observations_interval_matches_pymc_on_the_companion(fitted):
     family, model, idata = fitted
+    if family == "t":  # `predict` is for a row that is no gross error.
+        model = simulated_model(gpm.StudentT(gross=0), data=frame(family))
+        idata = run(model, "enumerate", draws=500)
     new = frame(family, 6, seed=1).assign(o=np.linspace(-1, 3, 6), m=np.arange(1, 61, 10))
     data = {"X": model.design.encode(new), "offset": new.o}
     data |= {"trials": new.m} if family == "binomial" else {}

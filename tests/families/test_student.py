@@ -2,6 +2,7 @@
 
 import numpy as np
 import pandas as pd
+import pymc as pm
 import pytest
 from numpy.testing import assert_allclose
 from results import ENGINES, run
@@ -44,13 +45,14 @@ def test_two_mistypes_seldom_move_a_probability_by_a_tenth():
 @pytest.mark.parametrize("engine", ENGINES)
 def test_following_the_normal_familys_objection_gives_the_clean_answer(engine, tmp_path):
     data = clean().assign(rare=np.arange(100) < 4).rename(index="id{}".format)
-    expected = inclusion(data, "gaussian")
+    expected, explained = inclusion(data, "gaussian"), gpm.r_squared(fit(data, "gaussian"))
     data.loc["id2", "y"] = 60
     assert 'family="t"' in objections(fit(data, "gaussian"))["outliers"]
     gpm.save(fit(data, engine=engine, draws=400), tmp_path / "t.nc")
     idata = gpm.load(tmp_path / "t.nc")
     assert_allclose(gpm.inclusion(idata).probability, expected, atol=0.1)
     assert not objections(idata)
+    assert gpm.r_squared(idata)["mean"] == pytest.approx(explained["mean"], abs=0.05)
     table = gpm.outliers(idata)
     assert table.index[0] == "id2"
     assert table.probability.iloc[0] > 0.99 > 0.5 > table.probability.iloc[1]
@@ -86,6 +88,16 @@ def test_the_density_and_the_simulation_are_of_one_mixture():
     assert stats.kstest(y, lambda x: 0.8 * ordinary.cdf(x) + 0.2 * gross.cdf(x)).pvalue > 0.01
     expected = np.log(0.8 * ordinary.pdf(y) + 0.2 * gross.pdf(y))
     assert_allclose(family.log_density(y, eta, shapes, sizes), expected)
+
+
+def test_the_companion_has_that_mixture_too():
+    data = clean()
+    data.loc[0, "y"] = 60
+    model = gpm.Model("y ~ .", data, family="t")
+    idata = run(model, "enumerate", draws=5)
+    options = {"progressbar": False, "compile_kwargs": {"mode": "FAST_COMPILE"}}
+    theirs = pm.compute_log_likelihood(idata.copy(), model=model.companion(), **options)
+    assert_allclose(model.add_predictive(idata)["log_likelihood/y"], theirs["log_likelihood/y"])
 
 
 @pytest.mark.parametrize("family", ["t", gpm.StudentT(4)])

@@ -136,11 +136,11 @@ def _with_events_as_ones(design: Design, rows: Rows) -> Design:
     if status.max() == 2 and np.isin(status, (1, 2)).all():
         return replace(design, rows=replace(rows, event=status - 1), outcomes=("1", "2"))
     if not np.isin(status, (0, 1)).all():
-        codes = np.unique(status)
+        codes, (time, name) = np.unique(status), risk_sets.written_names(design)
         raise ValueError(
             f"the status of {design.response!r} has the codes {listed(f'{c:g}' for c in codes)}, "
             "and must be 0 and 1, or 1 and 2, with the higher for an event. Say which code is the "
-            f"event, as in Surv(time, status == {codes[-1]:g}); the others then count as censored"
+            f"event, as in Surv({time}, {name} == {codes[-1]:g}); the others count as censored"
         )
     return replace(design, rows=rows)
 

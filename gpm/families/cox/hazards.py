@@ -10,7 +10,7 @@ from gpm.basics.arrays import Flags, Floats
 from gpm.basics.messages import listed
 from gpm.basics.objections import Objection
 from gpm.data.design import Design
-from gpm.families.cox.risk_sets import RiskSets, events_of
+from gpm.families.cox.risk_sets import RiskSets, events_of, written_names
 from gpm.families.laplace.likelihood import weights_of
 
 _LEVEL = 0.01
@@ -35,12 +35,13 @@ def unproportional_hazards(
     found = found[np.argsort(-abs(z[found]))]
     names, worst = [design.terms.columns[column] for column in found], found[0]
     middle = np.median(rows.y[events_of(rows) == 1])
+    (time, status), code = written_names(design), (design.outcomes or ("0", "1"))[1]
     text = (
         f"The hazards are not proportional in {listed(names)}: the hazard ratio of {names[0]!r} "
         f"{'rises' if z[worst] > 0 else 'falls'} with time (z = {z[worst]:.1f}). The result "
         "averages over the follow-up, which can hide a term and bends the survival curves. Fit "
-        f"the early events alone, as in Surv(time, (status == 1) & (time <= {middle:g})), and "
-        "then the rows that outlast that time."
+        f"the early events alone, as in Surv({time}, ({status} == {code}) & "
+        f"({time} <= {middle:g})), and then the rows that outlast that time."
     )
     return [Objection("proportional hazards", text)]
 

@@ -1,11 +1,12 @@
 """Who is at risk at each event, by Efron's rule for tied times."""
 
+import re
 from dataclasses import dataclass, replace
 
 import numpy as np
 
 from gpm.basics.arrays import Floats, Ints
-from gpm.data.design import Rows
+from gpm.data.design import Design, Rows
 from gpm.families.laplace.kernels.cox import WIDEST_RANGE
 from gpm.families.laplace.kernels.records import Deaths
 from gpm.families.laplace.likelihood import padded, weights_of
@@ -17,6 +18,12 @@ _MOST_STEPS_A_ROW = 64
 def events_of(rows: Rows) -> Floats:
     assert rows.event is not None
     return rows.event
+
+
+def written_names(design: Design) -> tuple[str, str]:
+    """The time and the status, for advice that can be typed."""
+    plain = re.fullmatch(r"Surv\(\s*(\w+)\s*,\s*(\w+)\s*\)", design.response)
+    return (plain[1], plain[2]) if plain else ("time", "status")
 
 
 def arranged(rows: Rows) -> Rows:

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from gpm.basics import validate
-from gpm.basics.arrays import Floats, Ints
+from gpm.basics.arrays import Flags, Floats, Ints
 from gpm.basics.objections import Objection
 from gpm.data.design import Design, Rows
 from gpm.families.base import Shapes
@@ -28,7 +28,7 @@ if TYPE_CHECKING:
 
 _USUAL_GROSS = 0.02
 _SET_ASIDE = 6.0
-"""In units of σ. The checks of the rows use least squares, which a larger residual would sway."""
+"""In units of σ. The checks of the rows and R² use squares, which a larger residual would sway."""
 
 
 @dataclass(frozen=True)
@@ -80,14 +80,16 @@ class StudentT(Likelihood):
         self, design: Design, problem: Problem, draws: Draws, figures: Figures
     ) -> list[Objection] | None:
         rows = self.kept_rows(design)
-        eta, shapes = central_fit(rows, draws)
-        standard = (rows.y - eta) * np.sqrt(weights_of(rows)) / shapes["sigma"]
         checks = RowChecks(self, design, problem, figures, rows)
-        fit = checks.fit(without=np.flatnonzero(np.abs(standard) > _SET_ASIDE))
+        fit = checks.fit(without=np.flatnonzero(_far_from_the_fit(rows, draws)))
         if not noise.can_judge(fit):
             return None
         impossible = noise.impossible_values(design, rows, fit)
         return impossible or checks.leverage(fit) + checks.spread(fit)
+
+    def ordinary_rows(self, rows: Rows, draws: Draws) -> Rows:
+        far = _far_from_the_fit(rows, draws)
+        return rows.taken(np.flatnonzero(~far)) if far.any() else rows
 
     def findings(self, design: Design, draws: Draws) -> dict[str, "xr.Dataset"]:
         return {OUTLIERS: judge_rows(self, self.kept_rows(design), draws)}
@@ -152,3 +154,8 @@ class StudentT(Likelihood):
             math.log1p(-gross) + stats.t.logpdf(standard, nu),
             log_gross + stats.cauchy.logpdf(standard, scale=records.GROSS_SCALE),
         )
+
+
+def _far_from_the_fit(rows: Rows, draws: Draws) -> Flags:
+    eta, shapes = central_fit(rows, draws)
+    return np.abs(rows.y - eta) * np.sqrt(weights_of(rows)) > _SET_ASIDE * shapes["sigma"]

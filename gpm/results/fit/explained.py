@@ -21,6 +21,7 @@ _FEWEST_DRAWS, _MOST_DRAWS = 20, 1000
 
 
 def draw_r_squared(family: Family, rows: Rows, draws: Draws) -> Floats:
+    rows = family.ordinary_rows(rows, draws)
     regressions = _thinned(draws, int(np.clip(_CELLS // len(rows.y), _FEWEST_DRAWS, _MOST_DRAWS)))
     regressions = regressions.in_groups(rows)
     effects = regressions.effects and regressions.effects.draw(np.random.default_rng(0))
