@@ -29,7 +29,7 @@ FEW_MODELS = 1100
 """Where each model takes a fit, the sampler needs about that time, and fits about so many."""
 _SMALL_SPACE = 1_100_000
 _LEADING_OF_SMALL_SPACE = 2**15
-_LEADING_OF_LARGE_SPACE = 2**10
+_LEADING_OF_LARGE_SPACE = 2**9
 """Coefficients are summed over so many best models, at about 8 µs each. In a large space even a
 long list would leave much out, so there the panel does the work."""
 

@@ -10,7 +10,7 @@ from gpm.basics.messages import listed
 from gpm.data.terms import Terms
 from gpm.problem import Figures
 
-_PANEL_DRAWS = 2000
+_PANEL_DRAWS = 1500
 LISTED_CELLS = 4_000_000
 """The most models × terms in a list that the user did not ask for."""
 

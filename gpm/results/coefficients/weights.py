@@ -20,6 +20,8 @@ _MOST_WORK = 4e8
 _NEGLIGIBLE = 1e-9
 """As a share of the least probable term's probability."""
 _TIED = 1 + 1e-7
+_SIZE_A_STRIDE, _LONGEST_STRIDE = 30, 4
+"""Draws of large models are thinned, which keeps their sum under a tenth of a fit's time."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -69,6 +71,8 @@ def sum_over_models(problem: Problem, draws: Draws, found: "Enumeration | None")
 def drawn_models(gamma: Indicators) -> tuple[Indicators, Weights]:
     """The distinct models among draws of shape (chain, draw, term)."""
     draws = gamma.reshape(-1, gamma.shape[-1])
+    stride = 1 + np.count_nonzero(draws) // (_SIZE_A_STRIDE * len(draws))
+    draws = draws[:: min(stride, _LONGEST_STRIDE)]
     first, kinds = distinct(draws)
     return draws[first], Weights.of_draws(kinds, np.zeros(len(first)), 1 / len(draws))
 
