@@ -112,7 +112,7 @@ class Cox(Likelihood):
         expected = np.exp(eta + logs[np.searchsorted(sets.times[::-1], rows.y, "right")])
         stand_in = replace(rows, y=events_of(rows) - expected, offset=None)
         checks = RowChecks(self, design, problem, figures, stand_in)
-        probable = design.terms.in_model(figures.inclusion > 0.5)
+        probable = design.terms.in_model((figures.inclusion > 0.5).astype(np.int8))
         drifting = unproportional_hazards(design, sets, arranged_eta, probable)
         return checks.leverage(checks.fit()) + drifting
 

@@ -33,7 +33,7 @@ def central_fit(rows: Rows, draws: Draws) -> tuple[Floats, Shapes]:
     eta = rows.X @ draws.beta.mean(axis=(0, 1))
     eta += 0 if draws.intercept is None else draws.intercept.mean()
     eta += 0 if rows.offset is None else rows.offset
-    return eta, {name: np.median(values) for name, values in draws.shapes.items()}
+    return eta, {name: np.asarray(np.median(values)) for name, values in draws.shapes.items()}
 
 
 @dataclass(frozen=True, eq=False)

@@ -34,14 +34,18 @@ _MOST_JUMPS = 10
 _LEAST_GAIN = 0.1
 """In log mass. Fits that end at the same modes differ by less."""
 _NARROWEST = 1e-3
+"""A start's scale, as a share of the last fit's."""
 _LEAST_MOVE = 2.0
 """Of some row's fitted value, in units of the scale, for a start to be another one."""
 _SMALL_SAMPLE, _TINY_SAMPLE = 200, 50
+"""The most rows for starts without `_DROPPED_ROWS` of high leverage, and from random halves."""
 _RANDOM_HALVES = 12
 _ROWS_A_COLUMN = 3
+"""With fewer, only the model's own columns are fitted to those subsets."""
 _DROPPED_ROWS = 0, 2, 4
 _REWEIGHTINGS = 25
 _ROUNDING = 1e-12
+"""A residual this small beside the response is none."""
 
 
 def central_model(fitter: "Fitter", space: ModelSpace) -> Ints:
@@ -109,7 +113,7 @@ def _with_intercept(X: Floats) -> Floats:
 def _subsets(fitter: "Fitter", terms: Ints) -> Iterator[tuple[Ints, Flags]]:
     """In a small sample, all columns or else the model's, each time with some of the rows."""
     X, known = fitter.rows.X, fitter.design.terms
-    inside = known.in_model(np.isin(np.arange(len(known.candidates)), terms))
+    inside = known.in_model(np.isin(np.arange(len(known.candidates)), terms).astype(np.int8))
     columns = np.flatnonzero(inside | (_ROWS_A_COLUMN * X.shape[1] <= len(X)))
     if len(X) > _SMALL_SAMPLE or not len(columns):
         return
@@ -127,7 +131,7 @@ def _suspects(fitter: "Fitter", standard: Floats) -> Iterator[tuple[Ints, Flags]
     X, at = fitter.rows.X, sampled_rows(len(standard))
     outlying = np.abs(standard) > _OUTLYING
     if outlying.any():
-        seen = np.union1d(at, np.flatnonzero(outlying)[sampled_rows(outlying.sum())])
+        seen = np.union1d(at, np.flatnonzero(outlying)[sampled_rows(int(outlying.sum()))])
         for column in _correlated(X[seen].T, (np.sign(standard) * outlying)[seen]):
             yield np.array([column]), np.ones(len(X), bool)
     middle = np.median(X[at], axis=0)
