@@ -88,7 +88,9 @@ def simulate(n: int, p: int, family: str, correlation: float, size: float) -> pd
     X = rng.standard_normal((n, p))
     for column in range(1, p):
         X[:, column] = correlation * X[:, column - 1] + np.sqrt(1 - correlation**2) * X[:, column]
-    eta = X[:, rng.choice(p, 8, replace=False)] @ (size * np.linspace(0.2, 1, 8) * (-1) ** np.arange(8))
+    eta = X[:, rng.choice(p, 8, replace=False)] @ (
+        size * np.linspace(0.2, 1, 8) * (-1) ** np.arange(8)
+    )
     y = rng.poisson(np.exp(eta)) if family == "poisson" else eta + rng.logistic(size=n) > 0
     return pd.DataFrame(X).add_prefix("x").assign(y=y.astype(int))
 
@@ -101,7 +103,10 @@ def cases(data_folder: Path | None) -> Iterator[Case]:
             "spam.csv.gz": {"mombf": 12},
         }.items():
             yield name, pd.read_csv(data_folder / name), "bernoulli", 0.25, lengths
-    counts, wide = simulate(600, 45, "poisson", 0.7, 0.25), simulate(250, 400, "bernoulli", 0.5, 1.2)
+    counts, wide = (
+        simulate(600, 45, "poisson", 0.7, 0.25),
+        simulate(250, 400, "bernoulli", 0.5, 1.2),
+    )
     yield "Poisson, 600 × 45", counts, "poisson", 0.25, {"BAS": 10_000, "mombf": 300}
     yield "binary, 250 × 400", wide, "bernoulli", 0.02, {"BAS": 40_000, "mombf": 100}
 
@@ -143,11 +148,15 @@ def compare_sampling(
 
 
 def main(data_folder: Path | None) -> None:
-    gpm.Model("y ~ .", simulate(50, 20, "poisson", 0, 0.1), family="poisson").fit(**QUIET)  # compiles
+    gpm.Model("y ~ .", simulate(50, 20, "poisson", 0, 0.1), family="poisson").fit(
+        **QUIET
+    )  # compiles
     with threadpool_limits(1):
         if data_folder is not None:
             gusto, sonar = (pd.read_csv(data_folder / name) for name in ("gusto.csv", "sonar.csv"))
             compare_enumeration("Every fourth term of sonar", first_terms(sonar, slice(0, 56, 4)))
-            default_fit(gusto, compare_enumeration("12 terms of gusto", first_terms(gusto, slice(12))))
+            default_fit(
+                gusto, compare_enumeration("12 terms of gusto", first_terms(gusto, slice(12)))
+            )
         for case in cases(data_folder):
             compare_sampling(*case)

@@ -58,6 +58,10 @@ class Problem(ABC):
         """A new one, for one thread, if the problem has one. See `compiled/seam.py`."""
         return None
 
+    def scorer_for_neighbours(self) -> "Scorer | None":
+        """One that may start each fit from the last, and need not remember any."""
+        return self.scorer()
+
     def bound_scorer(self) -> "Bound | None":
         from gpm.compiled.seam import bind
 
@@ -67,12 +71,13 @@ class Problem(ABC):
         """After a run: a scorer with what this one lacked, if the run must be repeated."""
         return None
 
-    def log_bayes_factors(self, models: Indicators) -> Floats:
+    def log_bayes_factors(self, models: Indicators, neighbours: bool = False) -> Floats:
         """The scorer's answers for (model, term), which are −inf for a singular model."""
         from gpm.compiled.seam import bind, score_models
 
         scores, terms = np.empty(len(models)), np.zeros(models.shape[1] + 1, np.int64)
-        score_models(bind(self.scorer()), np.ascontiguousarray(models, np.int8), terms, scores)
+        bound = bind(self.scorer_for_neighbours() if neighbours else self.scorer())
+        score_models(bound, np.ascontiguousarray(models, np.int8), terms, scores)
         return scores
 
     def nanoseconds(self, columns: float) -> float:

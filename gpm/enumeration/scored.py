@@ -71,7 +71,10 @@ class Subtree:
             allowed = space.respects_heredity(grown)
             levels.append(grown[allowed])
             next_open = added[allowed] + 1
-        return np.concatenate(levels)
+        # In this order the strong terms change seldom, so each model is much like the last.
+        models = np.concatenate(levels)
+        keys = np.packbits(models[:, self.open], axis=1)
+        return models[np.lexsort(keys.T[::-1])] if len(self.open) else models
 
 
 def _still_possible(space: ModelSpace, gamma: Indicators, terms: Ints) -> Ints:
@@ -151,9 +154,7 @@ def score_plan(
     """Tasks are cut, seeded and merged in one order, whatever the number of workers."""
     space = problem.space
     tally, running = Tally.empty(space.n_terms, space.max_size), deque[tuple[float, Future]]()
-    problem.log_bayes_factors(
-        np.zeros((1, space.n_terms), np.int8)
-    )  # Ctrl-C can stop a compile here.
+    _scores(problem, np.zeros((1, space.n_terms), np.int8))  # Ctrl-C can stop a compile here.
     with workers(cores, client) as pool, progress("Enumerating", 1.0, progressbar) as advance:
         shared, tasks = pool.shared(problem), _tasks(problem, plan.subtrees)
         while (task := next(tasks, None)) is not None or running:
@@ -189,7 +190,7 @@ def typical_nanoseconds(problem: Problem) -> float:
 def _scores(problem: Problem, models: Indicators) -> Floats:
     scores = problem.space.log_weight(models)
     allowed = scores > -np.inf
-    scores[allowed] += problem.log_bayes_factors(models[allowed])
+    scores[allowed] += problem.log_bayes_factors(models[allowed], neighbours=True)
     return scores
 
 

@@ -159,6 +159,7 @@ class Fitter:
             np.append(shapes, 0),
             1.0,
             retreat,
+            False,
         )
         mixing = mixing_of(BIC(), self.largest._replace(k=0), 0.0)
         bench = new_bench(regression, mixing)
@@ -199,7 +200,7 @@ class Fitter:
 
     def _start_from(self, working: Statistics, g: float, retreat: Floats) -> Start:
         curvature, slope = self.coordinates.quadratic(working, self.family.has_intercept)
-        return Start(curvature, slope, np.append(retreat, 0.0), float(g), retreat)
+        return Start(curvature, slope, np.append(retreat, 0.0), float(g), retreat, False)
 
     def climb(self, space: ModelSpace, terms: Ints = _NO_TERMS) -> Ints:
         """Forward selection, which tries the terms in the order of their score statistics."""

@@ -44,6 +44,11 @@ class LaplaceProblem(Problem):
         shared = self.fitter.scorer
         return shared._replace(bench=new_bench(shared.regression, shared.mixing))
 
+    def scorer_for_neighbours(self) -> Laplace:
+        scorer = self.scorer()
+        start = scorer.start._replace(slope=scorer.start.slope.copy(), follows=True)
+        return scorer._replace(start=start)
+
     def nanoseconds(self, columns: float) -> float:
         regression = self.fitter.scorer.regression
         pairs = (columns + len(regression.forced)) ** 2

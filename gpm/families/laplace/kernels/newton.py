@@ -1,6 +1,6 @@
 """One model's posterior mode by Newton's method, and Laplace's score from it.
 
-Each fit begins at the same `Start`, so a score depends on the model alone.
+Each fit begins at the `Start`. Unless that follows the fits, a score depends on the model alone.
 """
 
 import math
@@ -13,7 +13,17 @@ from gpm.compiled.jit import hot, inlined
 from gpm.compiled.simd import LANES, load, store
 from gpm.families.laplace.kernels import matrices
 from gpm.families.laplace.kernels.matrices import multiply, solve_lower, solve_upper, stride_for
-from gpm.families.laplace.kernels.records import FIXED, FLAT, MIXTURE, NO, YES, ZERO, Bench, Laplace
+from gpm.families.laplace.kernels.records import (
+    EMPIRICAL,
+    FIXED,
+    FLAT,
+    MIXTURE,
+    NO,
+    YES,
+    ZERO,
+    Bench,
+    Laplace,
+)
 from gpm.families.laplace.kernels.rows import curve, evaluate
 from gpm.families.laplace.kernels.spread import (
     Evidence,
@@ -23,11 +33,14 @@ from gpm.families.laplace.kernels.spread import (
     log_evidence,
 )
 
-SETTLED = 1e-4
-"""The squared length of a last step, in posterior sds. The score is then good to about 0.002."""
+SETTLED = 2e-3
+"""The squared length of a last step, in posterior sds. The score is then good to about 0.005."""
 FLAT_G = 1e14
 """It stands for infinity, and keeps the fit of separated data finite."""
 _MOST_STEPS = 200
+_BORROWED_GAIN = 40
+_LEAST_BORROWED_GAIN = 8
+"""By what factor a step on a borrowed curvature usually cuts the next one's square, and must."""
 _LONGEST_SHAPE_STEP = 1.5
 _MOST_STEPS_IN_G = 60
 """Under complete separation g can swing for ever. Then it stays, and `bends.py` does the rest."""
@@ -114,7 +127,7 @@ def climb(
     # A step that loses ground is halved. The first point must beat the null model's.
     for at in range(size):
         bench.previous[at] = scorer.start.retreat[at] if at < free else 0.0
-    last_peak, last_length = scorer.null_peak, 0.0
+    last_peak, last_length, last_distance = scorer.null_peak, 0.0, np.inf
     for taken in range(_MOST_STEPS):
         peak = evaluate(regression, bench, size, NO)
         length = multiply(bench.prior, free, size, point, bench.pull)
@@ -133,13 +146,19 @@ def climb(
         distance = find_step(bench, size, spread, length, k if scaled else -1)
         last_peak, last_length = peak, length
         _take_step(bench, size, regression.response.shapes)
-        if borrowed or (distance > settled and not free_g):
-            borrowed = False
+        if borrowed:  # A true curvature costs several steps, so it should be needed only once.
+            gaining = distance * _LEAST_BORROWED_GAIN < last_distance
+            gain = min(last_distance / distance, _BORROWED_GAIN)
+            borrowed, last_distance = gaining and distance > gain * settled, distance
+            continue
+        if distance > settled and not free_g:
             continue
         log_ratio = matrices.log_determinant(bench.factor, free, size, size) - log_volume
         score = peak + (distance - length / spread - log_ratio - k * math.log(spread)) / 2
         score -= matrices.log_determinant(bench.factor, ZERO, free, size) / 2
-        evidence, highest = _evidence(bench, k, size, spread, log_ratio), peak + distance / 2
+        highest, evidence = peak + distance / 2, evidence_of(k, spread, log_ratio, 0.0, 0.0)
+        if scorer.mixing.treatment in (MIXTURE, EMPIRICAL):
+            evidence = _evidence(bench, k, size, spread, log_ratio)
         level = score - log_evidence(evidence, spread)
         if free_g:
             value, better = _respread(scorer, evidence, treatment, spread / g)
@@ -191,6 +210,17 @@ def _start(scorer: Laplace, size: int, g: float) -> bool:
     for shape in range(shapes):
         bench.point[shape] = start.shapes[shape]
     return True
+
+
+@inlined
+def correct_start(scorer: Laplace, k: int, g: float) -> None:
+    """Change the stand-in's slope so that it would have given the fit on the bench."""
+    bench, start, size = scorer.bench, scorer.start, count_unknowns(scorer, k)
+    shapes, spread = scorer.regression.response.shapes, g * dispersion_at(scorer, start.shapes[0])
+    matrices.gather(start.curvature, bench.columns, shapes, shapes, size, bench.curvature)
+    multiply(bench.curvature, shapes, size, bench.point, bench.step)
+    for at in range(shapes, size):
+        start.slope[bench.columns[at - shapes]] = bench.step[at] + bench.pull[at] / spread
 
 
 @inlined

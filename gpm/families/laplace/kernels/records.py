@@ -107,6 +107,8 @@ class Start(NamedTuple):
     g: float
     retreat: Floats
     """The shapes and forced coefficients of a point that is safe in any model."""
+    follows: bool
+    """Whether each fit corrects `slope` for the next, so that scores depend a little on order."""
 
 
 class Mixing(NamedTuple):

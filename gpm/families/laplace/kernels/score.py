@@ -3,16 +3,26 @@
 import numpy as np
 
 from gpm.basics.arrays import Ints
-from gpm.compiled.jit import entry, inlined
+from gpm.compiled.jit import entry, hot, inlined
 from gpm.compiled.memo import key_of, recall, remember
 from gpm.compiled.seam import implements
 from gpm.families.laplace.kernels.bends import MOST_KNOTS, bends, refit_along_g
 from gpm.families.laplace.kernels.matrices import multiply
-from gpm.families.laplace.kernels.newton import FLAT_G, SETTLED, Mode, choose, count_unknowns, fit
+from gpm.families.laplace.kernels.newton import (
+    FLAT_G,
+    SETTLED,
+    Mode,
+    choose,
+    correct_start,
+    count_unknowns,
+    fit,
+)
 from gpm.families.laplace.kernels.records import FLAT, ZERO, Laplace
 
 SETTLED_PEAK = 1e-6
 """BIC is held to more digits. Under separation, the likelihood gains about this much more."""
+_FIRM = 0.25
+"""The data's precision over the null model's, in a fit that the next one may start from."""
 STILL_MOVING = 1e-3
 """The squared length of such a fit's last step, in the null model's sds, if it has no end."""
 
@@ -44,18 +54,27 @@ def log_bayes_factor_of(scorer: Laplace, mode: Mode) -> float:
 def log_bayes_factor(scorer: Laplace, terms: Ints, count: int) -> float:
     if count == 0:
         return 0.0
+    if scorer.start.follows:
+        return _fit_and_score(scorer, terms, count)
     key = key_of(scorer.memo, terms, count)
     score = recall(scorer.memo, key)
     if score != score:
-        k = choose(scorer, terms, count)
-        score = -np.inf
-        if k > 0:
-            mode = fit_under_prior(scorer, k)
-            score = log_bayes_factor_of(scorer, mode)
-            if bends(scorer, mode):
-                score += refit_along_g(scorer, mode, ZERO + MOST_KNOTS)
+        score = _fit_and_score(scorer, terms, count)
         remember(scorer.memo, key, score)
     return score
+
+
+@hot
+def _fit_and_score(scorer: Laplace, terms: Ints, count: int) -> float:
+    k = choose(scorer, terms, count)
+    if k < 0:
+        return -np.inf
+    mode = fit_under_prior(scorer, k)
+    # A fit that only the prior holds would lead the next one far astray.
+    if scorer.start.follows and mode.score > -np.inf and mode.evidence.information > _FIRM:
+        correct_start(scorer, k, scorer.start.g)
+    score = log_bayes_factor_of(scorer, mode)
+    return score + refit_along_g(scorer, mode, ZERO + MOST_KNOTS) if bends(scorer, mode) else score
 
 
 @entry
