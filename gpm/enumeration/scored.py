@@ -30,6 +30,8 @@ _SMALLEST_BOUNDED = 256
 """In models. A bound costs a fit of the fullest of them, and a task costs about fifty fits."""
 _BUDGET_SHARE = 1 / 32
 """One subtree may use up this much of what is left of the tolerance."""
+_REFITTED, _REFITTED_SHARE = 64, 1 / 64
+"""A task's best models are fitted again from the common start, whatever came before them."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -187,17 +189,26 @@ def typical_nanoseconds(problem: Problem) -> float:
     return problem.nanoseconds(size * problem.statistics.widths.mean())
 
 
-def _scores(problem: Problem, models: Indicators) -> Floats:
+def _scores(problem: Problem, models: Indicators, neighbours: bool = False) -> Floats:
     scores = problem.space.log_weight(models)
     allowed = scores > -np.inf
-    scores[allowed] += problem.log_bayes_factors(models[allowed], neighbours=True)
+    scores[allowed] += problem.log_bayes_factors(models[allowed], neighbours)
+    return scores
+
+
+def _neighbours_scores(problem: Problem, models: Indicators) -> Floats:
+    if len(models) <= 2 * _REFITTED:
+        return _scores(problem, models)
+    scores = _scores(problem, models, neighbours=True)
+    best = np.argsort(-scores, kind="stable")[: _REFITTED + int(_REFITTED_SHARE * len(models))]
+    scores[best] = _scores(problem, models[best])
     return scores
 
 
 def _tally(problem: Problem, subtree: Subtree, n_draws: int, top: int, seed: int) -> Tally:
     space, rng = problem.space, np.random.default_rng(seed)
     models = subtree.models(space)
-    scores = _scores(problem, models)
+    scores = _neighbours_scores(problem, models)
     models, scores = models[scores > -np.inf], scores[scores > -np.inf]
     if not len(models):
         return Tally.empty(space.n_terms, space.max_size)
