@@ -24,7 +24,7 @@ PEER_CALLS = {
     "modelprior = BAS::Bernoulli({q}), method = 'MCMC', MCMC.iterations = {length}, "
     "n.models = {length})$probne0.MCMC[-1]",
     "mombf": "tail(mombf::modelSelection(y, cbind(1, X), family = '{family}', "
-    "includevars = c(TRUE, rep(FALSE, ncol(X))), priorCoef = mombf::zellnerprior(tau = 1), "
+    "includevars = c(TRUE, rep(FALSE, ncol(X))), priorCoef = mombf::zellnerprior(tau = nrow(X)), "
     "priorDelta = mombf::modelbinomprior({q}), method = 'Laplace', enumerate = FALSE, "
     "niter = {length}, center = FALSE, scale = FALSE, verbose = FALSE)$margpp, -1)",
 }
@@ -148,9 +148,8 @@ def compare_sampling(
 
 
 def main(data_folder: Path | None) -> None:
-    gpm.Model("y ~ .", simulate(50, 20, "poisson", 0, 0.1), family="poisson").fit(
-        **QUIET
-    )  # compiles
+    small = simulate(50, 20, "poisson", 0, 0.1)
+    gpm.Model("y ~ .", small, family="poisson").fit(**QUIET)  # compiles
     with threadpool_limits(1):
         if data_folder is not None:
             gusto, sonar = (pd.read_csv(data_folder / name) for name in ("gusto.csv", "sonar.csv"))

@@ -125,9 +125,10 @@ class Chain:
 
 
 def default_sweeps(walker: Walker, found: Survey) -> int:
-    """Sweeps in a draw. Exact scores make even one of them dear."""
-    widths = walker.problem.statistics.widths
-    return schedule.default_sweeps(widths, found.modes[0]) if walker.scorer is None else 1
+    """Sweeps in a draw."""
+    if walker.scorer is None:
+        return schedule.default_sweeps(walker.problem.statistics.widths, found.modes[0])
+    return schedule.scored_sweeps(walker.problem, found.modes[0])
 
 
 def reviews(tune: int) -> list[int]:

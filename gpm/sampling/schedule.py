@@ -16,6 +16,7 @@ from gpm.sampling.walker import pack
 _DRAW_MICROSECONDS = 400
 """The work in a default draw, which makes PyMC's own cost for a draw small."""
 _MOST_SWEEPS = 256
+_REMEMBERED_TERMS, _REMEMBERED_SWEEPS = 12, 16
 _WHOLE_WINDOW = 128
 """With up to this many terms, all are in every window."""
 _LEAST_WINDOW = 64
@@ -29,6 +30,8 @@ _SCANS_A_SWAP = 11
 """At a success rate of one, a swap is begun for each this many terms of the window."""
 _SCANS_A_FLIP = 5
 """A sweep that flips much needs fewer swaps: each flip counts against this many terms."""
+_SWAPS_A_FIT = 0.4
+"""With a scorer, a swap is no dearer than a visit: this many for each that a sweep should make."""
 _LEAST_MOBILITY = 1 / 256
 _PRIOR_SWAPS = 5
 """A term's rate of success is shrunk toward a guess that counts as this many swaps."""
@@ -63,6 +66,8 @@ def sampling(
         chances[jump.terms] = 1
     idle, doubt = chances < 1, np.sqrt((inclusion * (1 - inclusion)).clip(0))
     swaps, mobility = _swaps(ledger, inclusion, chances)
+    if problem.has_scorer:
+        swaps = _SWAPS_A_FIT * np.minimum(3 * doubt, 1).sum() / max(inclusion.sum(), 1)
     rounds = _ROUND_SWEEPS if idle.any() else _WHOLE_ROUND_SWEEPS
     return Schedule(
         busy=np.flatnonzero(~idle),
@@ -108,6 +113,16 @@ def default_sweeps(widths: Ints, best: Ints) -> int:
     wide_terms = window * np.mean((widths - 1.0) ** 2 * (widths / 6 + k / 2)) / 1000
     updates = (3 + k / 2) * (0.1 + k * window * widths.mean() / 5000)
     return int(np.clip(_DRAW_MICROSECONDS / (scan + wide_terms + updates), 1, _MOST_SWEEPS))
+
+
+def scored_sweeps(problem: Problem, best: Ints) -> int:
+    """The same where each model takes a fit, unless they are so few that all are remembered."""
+    widths = problem.statistics.widths
+    if len(widths) <= _REMEMBERED_TERMS:
+        return _REMEMBERED_SWEEPS
+    fits = _window_size(len(widths), len(best)) / 2
+    microseconds = fits * problem.nanoseconds(widths[best].sum() + 1) / 1000
+    return int(np.clip(_DRAW_MICROSECONDS / microseconds, 1, _REMEMBERED_SWEEPS))
 
 
 def _thrift(widths: Ints) -> Floats:
