@@ -8,6 +8,7 @@ SUITES = (
     "enumeration",
     "sampling",
     "lasso",
+    "families",
     "subsets",
     "verdict",
     "groups",
