@@ -4,7 +4,7 @@ from dataclasses import dataclass
 from typing import Any, ClassVar
 
 import numpy as np
-from scipy.special import gammaln, logsumexp
+from scipy.special import gammaln, logsumexp, rel_entr
 
 from gpm.basics.arrays import Floats
 from gpm.data.design import Design, Rows
@@ -42,6 +42,9 @@ class Poisson(Likelihood):
         weights = weights_of(rows)
         return [np.log(weights @ rows.y) - logsumexp(offset, b=weights)]
 
+    def surprises(self, y: Floats, mean: Floats, shapes: Shapes) -> Floats:
+        return 2 * (rel_entr(y, mean) - y + mean)
+
     def distribution(self, eta: Floats, shapes: Shapes, sizes: Floats) -> Any:
         from scipy import stats
 
@@ -72,6 +75,9 @@ class NegativeBinomial(Poisson):
 
     def information(self, rows: Rows, eta: Floats, shapes: Shapes, observed: Floats) -> Floats:
         return weights_of(rows) / (np.exp(-eta) + 1 / shapes["alpha"])
+
+    def surprises(self, y: Floats, mean: Floats, shapes: Shapes) -> Floats:
+        return 2 * (rel_entr(y, mean) - rel_entr(y + shapes["alpha"], mean + shapes["alpha"]))
 
     def distribution(self, eta: Floats, shapes: Shapes, sizes: Floats) -> Any:
         from scipy import stats

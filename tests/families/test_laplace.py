@@ -145,7 +145,8 @@ def test_pruning_skips_most_models_within_its_bound(clear_effects):
     whole, pruned = (run(clear_effects, "enumerate", draws=5, tolerance=t) for t in (0, 1e-4))
     assert pruned["exact/models_scored"] < whole["exact/models_scored"] / 8
     gap = np.abs(pruned["exact/inclusion"] - whole["exact/inclusion"]).max()
-    assert gap - 1e-14 <= pruned["exact/error_bound"] <= 1e-4
+    # The fits of improbable models start from their neighbours, which pruning changes.
+    assert gap - 1e-7 <= pruned["exact/error_bound"] <= 1e-4
 
 
 @pytest.mark.parametrize("name", [*SEPARATED, "insurance"])

@@ -170,11 +170,32 @@ def test_overdispersion_is_named_and_its_cure_works():
     ]
 
 
+@pytest.mark.parametrize("family", ["bernoulli", "poisson", "negativebinomial"])
+def test_a_mistyped_predictor_that_hides_an_effect_is_named(family):
+    rng = np.random.default_rng(1)
+    X = rng.standard_normal((200, 4))
+    y = X[:, 0] + rng.logistic(size=200) > 0
+    y = y if family == "bernoulli" else rng.poisson(np.exp(0.5 * X[:, 0]))
+    assert kinds(gpm.Model.from_arrays(X, y, family=family)) == []
+    X[np.flatnonzero(y == 0)[0], 0] = 999
+    assert "leverage" in kinds(gpm.Model.from_arrays(X, y, family=family))
+
+
+@pytest.mark.parametrize("family", ["poisson", "negativebinomial"])
+def test_a_mistyped_count_that_sways_the_answer_is_named(family):
+    rng = np.random.default_rng(1)
+    X = rng.standard_normal((300, 4))
+    y = rng.poisson(np.exp(1 + 0.3 * X[:, 0]))
+    y[X[:, 1].argmax()] = 999
+    assert "outliers" in kinds(gpm.Model.from_arrays(X, y, family=family))
+
+
 def test_a_laplace_error_that_matters_is_named():
-    rng = np.random.default_rng(0)
-    X = rng.standard_normal((45, 12))
-    model = gpm.Model.from_arrays(X, X[:, :6].sum(axis=1) + rng.logistic(size=45) > 0)
-    assert "laplace error" in kinds(model)
+    rng = np.random.default_rng(1)
+    X = 1.0 * (rng.random((100, 12)) < 0.03)  # Each column is set in about three rows.
+    y = 2 * X[:, :6].sum(axis=1) + rng.logistic(size=100) > 1.5
+    model = gpm.Model.from_arrays(X[:, X.any(axis=0)], y)
+    assert "laplace error" in kinds(model, draws=4000)
     assert kinds(real_model("birthwt")) == []
 
 

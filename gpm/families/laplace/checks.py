@@ -11,9 +11,9 @@ from gpm.families.laplace.fitter import Fitter
 from gpm.priors.g import BIC
 from gpm.problem import Figures
 
-_MOST_SHIFT = 0.03
-"""Of an inclusion probability, beyond `_SURE` standard errors of its estimate."""
-_SURE = 2.5
+_MOST_SHIFT = 0.04
+"""Of an inclusion probability. It must also be `_SURE` standard errors of its estimate."""
+_SURE = 3
 _MOST_DISPERSION = 1.25
 """A variance this much too large turns a z of 2.8 into one of 2.5."""
 _LEVEL = 0.005
@@ -54,7 +54,7 @@ def laplace_error(fitter: Fitter, draws: LaplaceDraws) -> list[Objection]:
     squares = (
         np.einsum("i,ij->j", weights**2, gamma) * (1 - 2 * share) + weights @ weights * share**2
     )
-    off = np.abs(shifts) - _SURE * np.sqrt(squares) / len(weights) > _MOST_SHIFT
+    off = np.abs(shifts) > np.maximum(_SURE * np.sqrt(squares) / len(weights), _MOST_SHIFT)
     if not off.any():
         return []
     order = np.flatnonzero(off)[np.argsort(-np.abs(shifts[off]))]

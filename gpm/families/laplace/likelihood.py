@@ -77,7 +77,13 @@ class Likelihood(Family):
         self, design: Design, problem: "Problem", draws: "Draws", figures: "Figures"
     ) -> list[Objection] | None:
         """The family's own objections, or None if the rows are too few to look for any."""
-        return []
+        from gpm.families.laplace.residuals import check_discrete_rows
+
+        return check_discrete_rows(self, design, problem, draws, figures)
+
+    def surprises(self, y: Floats, mean: Floats, shapes: Shapes) -> Floats | None:
+        """Each row's deviance, where one response can lie arbitrarily far from its mean."""
+        return None
 
     def central_model(self, fitter: "Fitter", space: ModelSpace) -> Ints:
         """The terms of a probable model, from whose fit all others start."""

@@ -5,6 +5,7 @@ response. What a suspect row does to the answer is then found under the true lik
 """
 
 from dataclasses import dataclass, replace
+from typing import TYPE_CHECKING
 
 import numpy as np
 from scipy.special import expit
@@ -20,7 +21,12 @@ from gpm.families.gaussian import noise, suspects
 from gpm.families.gaussian.residuals import Residuals, sampled_rows
 from gpm.problem import Draws, Figures, Problem
 
+if TYPE_CHECKING:
+    from gpm.families.laplace.likelihood import Likelihood
+
 NO_ROWS = np.zeros(0, np.int64)
+_SURPRISING = 16
+"""A deviance that one clean row in 16,000 exceeds."""
 _WATCHED_TERMS = 30
 _MOST_FLIPS = 10
 _DRAWS = 100
@@ -90,6 +96,23 @@ class RowChecks:
         change = np.minimum(np.abs(after - before), np.abs(after - own))
         changes = doubts.described_changes(design, before, after, change, least)
         return changes or _moved_coefficient(problem, other, top)
+
+
+def check_discrete_rows(
+    family: "Likelihood", design: Design, problem: Problem, draws: Draws, figures: Figures
+) -> list[Objection]:
+    """Counts that are far too high or low, and rows that lie far out in a column."""
+    rows = family.kept_rows(design)
+    eta, shapes = central_fit(rows, draws)
+    mean = family.sizes(rows) * family.mean(eta)
+    stand_in = replace(rows, y=rows.y - mean, offset=None)
+    checks = RowChecks(family, design, problem, figures, stand_in)
+    outliers, deviances = NO_ROWS, family.surprises(rows.y, mean, shapes)
+    if deviances is not None:
+        # Under overdispersion, which is named apart, all deviances are large.
+        outliers = np.flatnonzero(deviances > _SURPRISING * max(2 * np.median(deviances), 1))
+        outliers = outliers[np.argsort(-deviances[outliers])[: suspects.MOST_OUTLIERS]]
+    return checks.effect_of(outliers, "report the fit without such rows too") or checks.leverage(checks.fit())
 
 
 def _moved_coefficient(problem: Problem, other: Problem, gamma: Indicators) -> list[str]:

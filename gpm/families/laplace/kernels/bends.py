@@ -15,17 +15,13 @@ from gpm.compiled.jit import hot, inlined
 from gpm.compiled.simd import LANES, load, store
 from gpm.families.laplace.kernels import newton
 from gpm.families.laplace.kernels.newton import Mode
-from gpm.families.laplace.kernels.records import FIXED, MIXTURE, Laplace
+from gpm.families.laplace.kernels.records import FIXED, MIXTURE, NO, Laplace
 from gpm.families.laplace.kernels.spread import log_evidence
 
 MOST_KNOTS = 12
 """On each side of the first fit."""
 _MOVING = 0.35
 """The posterior sds that a mode may move for a unit of log g."""
-_TILTING = 0.15
-"""Nor does it matter unless shrinking the coefficients changes the log determinant so much."""
-_GENTLE_TILT, _STEEPEST_TILT = 0.25, 0.7
-"""A first knot that adds under 0.25 √k, and at most 0.7, is the only one that is needed."""
 _COLLAPSED, _SHRUNK = 0.4, 0.03
 """Under separation the information is below this share of G, and the prior shrinks by more."""
 _CROWDED = 0.03
@@ -34,7 +30,7 @@ _KNOT_SDS = 1.6
 """The distance between knots, in standard deviations of log g under a quadratic likelihood."""
 _OUTSIDE = 0.03
 """The share of g's posterior that may lie over half a step beyond an outer knot."""
-_SETTLED = 1e-2
+_SETTLED = 2e-3
 
 
 @inlined
@@ -49,8 +45,7 @@ def bends(scorer: Laplace, mode: Mode) -> bool:
     spread = mode.g * dispersion
     shrinkage = 1 / (1 + spread * along)
     held_by_prior = along * dispersion < _COLLAPSED and shrinkage > _SHRUNK
-    moving = signal * spread * shrinkage * shrinkage * shrinkage > _MOVING * _MOVING
-    return held_by_prior or (moving and shrinkage * math.sqrt(k / 2) > _TILTING)
+    return held_by_prior or signal * spread * shrinkage * shrinkage * shrinkage > _MOVING * _MOVING
 
 
 @hot
@@ -85,7 +80,7 @@ def refit_along_g(scorer: Laplace, mode: Mode, highest_knot: int) -> float:
             else:
                 own = newton.dispersion_at(scorer, bench.point[0])
                 newton.follow(bench, size, last.evidence, last.g * own, g * own)
-            last = newton.climb(scorer, k, FIXED, g, _SETTLED, mode.log_volume, knot != -1)
+            last = newton.climb(scorer, k, FIXED, g, _SETTLED, mode.log_volume, NO)
             if last.score == -np.inf:
                 break
             knots[MOST_KNOTS + knot] = (
@@ -95,19 +90,11 @@ def refit_along_g(scorer: Laplace, mode: Mode, highest_knot: int) -> float:
             # A tail that the knots were not allowed to follow is not extended either.
             rise = k / 2 * step if highest_knot == MOST_KNOTS or high < highest_knot else 0.0
             total, beyond = _reweigh(scorer, count, low, high, rise, knot + side / 2)
-            tilt = abs(knots[MOST_KNOTS + 1])
-            if tilt < min(_GENTLE_TILT * math.sqrt(k), _STEEPEST_TILT) and knot == 1:
-                return _adopt(scorer, count, total / plain)
             if beyond < _OUTSIDE * total:
                 break
-    return _adopt(scorer, count, total / plain) if low < high else 0.0
-
-
-@inlined
-def _adopt(scorer: Laplace, count: int, gain: float) -> float:
-    for node in range(count):
-        scorer.bench.masses[node] = scorer.bench.reweighed[node]
-    return math.log(gain)
+    for node in range(count if low < high else 0):
+        bench.masses[node] = bench.reweighed[node]
+    return math.log(total / plain)
 
 
 @hot
@@ -133,7 +120,7 @@ def _between(knots: Floats, low: int, high: int, rise: float, place: float) -> f
     if place >= high:
         return knots[last] + min(knots[last] - knots[last - 1], rise) * (place - high)
     if place <= low or high - low == 1:
-        return knots[first] + (knots[first + 1] - knots[first]) * max(place - low, -1.5)
+        return knots[first] + (knots[first + 1] - knots[first]) * max(place - low, -1.0)
     middle = min(max(int(place + MOST_KNOTS + 0.5), first + 1), last - 1)
     x, before, own, after = (
         place + MOST_KNOTS - middle,
