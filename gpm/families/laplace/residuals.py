@@ -112,7 +112,8 @@ def check_discrete_rows(
         # Under overdispersion, which is named apart, all deviances are large.
         outliers = np.flatnonzero(deviances > _SURPRISING * max(2 * np.median(deviances), 1))
         outliers = outliers[np.argsort(-deviances[outliers])[: suspects.MOST_OUTLIERS]]
-    return checks.effect_of(outliers, "report the fit without such rows too") or checks.leverage(checks.fit())
+    cure = "report the fit without such rows too"
+    return checks.effect_of(outliers, cure) or checks.leverage(checks.fit())
 
 
 def _moved_coefficient(problem: Problem, other: Problem, gamma: Indicators) -> list[str]:

@@ -30,7 +30,9 @@ _KNOT_SDS = 1.6
 """The distance between knots, in standard deviations of log g under a quadratic likelihood."""
 _OUTSIDE = 0.03
 """The share of g's posterior that may lie over half a step beyond an outer knot."""
-_SETTLED = 2e-3
+_SETTLED, _SETTLED_IF_FLAT = 2e-3, 2e-4
+_FLAT = 0.15
+"""With under this share of G, a step of a given length changes the curvature much more."""
 
 
 @inlined
@@ -80,7 +82,8 @@ def refit_along_g(scorer: Laplace, mode: Mode, highest_knot: int) -> float:
             else:
                 own = newton.dispersion_at(scorer, bench.point[0])
                 newton.follow(bench, size, last.evidence, last.g * own, g * own)
-            last = newton.climb(scorer, k, FIXED, g, _SETTLED, mode.log_volume, NO)
+            settled = _SETTLED_IF_FLAT if last.evidence.along * dispersion < _FLAT else _SETTLED
+            last = newton.climb(scorer, k, FIXED, g, settled, mode.log_volume, NO)
             if last.score == -np.inf:
                 break
             knots[MOST_KNOTS + knot] = (
