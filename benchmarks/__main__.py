@@ -14,6 +14,7 @@ SUITES = (
     "groups",
     "survival",
     "outliers",
+    "treatment",
 )
 
 

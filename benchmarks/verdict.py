@@ -26,6 +26,8 @@ SHAPES: dict[str, dict[str, Any]] = {
     "100 × 10, weighted": {"n": 100, "p": 10, "weighted": True},
     "100 × 12, correlated 0.9": {"n": 100, "p": 12, "correlation": 0.9},
     "100 × 10, log-normal": {"n": 100, "p": 10, "skewed": True},
+    "100 × 10, one forced": {"n": 100, "p": 10, "forced": 1},
+    "100 × 12, correlated 0.9, three forced": {"n": 100, "p": 12, "correlation": 0.9, "forced": 3},
 }
 LARGE: dict[str, dict[str, Any]] = {
     "100 × 5,000": {"n": 100, "p": 5000},
@@ -34,6 +36,7 @@ LARGE: dict[str, dict[str, Any]] = {
 }
 _CHECKS = (
     "gpm.families.gaussian.family.Gaussian.objections",
+    "gpm.results.assembly.confounding",
     "gpm.results.assembly.find_sets",
     "gpm.model.diagnose",
 )
@@ -68,6 +71,7 @@ def clean_model(
     factors: bool = False,
     weighted: bool = False,
     skewed: bool = False,
+    forced: int = 0,
 ) -> Callable[[], gpm.Model]:
     """Builds a model of rows with normal errors, and some slopes drawn from N(0, 1)."""
     rng = np.random.default_rng(seed)
@@ -82,7 +86,8 @@ def clean_model(
         mean += rng.normal(size=4)[even]
     weights = rng.lognormal(size=n) if weighted else None
     data["y"] = mean + rng.standard_normal(n) / np.sqrt(1 if weights is None else weights)
-    return partial(gpm.Model, "y ~ .", data, weights=weights)
+    always = [f"x{4 * j + 1}" for j in range(forced)]
+    return partial(gpm.Model, "y ~ .", data, weights=weights, always=always)
 
 
 def false_alarms(shape: dict[str, Any], runs: int) -> tuple[int, Counter[str]]:

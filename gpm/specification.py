@@ -63,11 +63,16 @@ class Specification:
     def _prior_on_candidates(self, stated: ModelPrior | None) -> ModelPrior:
         """A stated prior was written before the treatment's confounders were known."""
         treatment, candidates = self.design.treatment, self.design.terms.candidates
-        if treatment and candidates[0] in treatment.confounders:
-            return SizePrior([0, 1])  # All terms are kept, but the engines need one candidate.
+        if self._keeps_all:
+            return SizePrior([0, 1])
         if treatment and stated:
             return narrowed(stated, treatment.candidates, candidates)
         return self.model_prior
+
+    @property
+    def _keeps_all(self) -> bool:
+        """Whether every term is kept for the treatment. The engines still get one candidate."""
+        return self.design.terms.candidates[0] in self.confounders
 
     @property
     def confounders(self) -> list[str]:
@@ -114,6 +119,9 @@ class Specification:
             "Prior on g": repr(self.prior),
             "Prior on models": self.prior_summary.describe(self.model_prior),
         }
+        if self._keeps_all:
+            lines["Candidate terms"] = "none are left"
+            del lines["Prior on models"]
         if design.offset_name:
             lines["Offset"] = design.offset_name
         if space.max_size < space.n_terms:

@@ -37,6 +37,13 @@ def add_parser(subparsers: Any) -> None:
         help="gaussian, bernoulli, binomial, poisson, negativebinomial, gamma, cox, t, or t:4 for "
         "4 degrees of freedom (default: by the form of the response)",
     )
+    parser.add_argument(
+        "--treatment",
+        metavar="TERM",
+        nargs="+",
+        action="extend",
+        help="a term whose effect you want: every model has it, and its possible confounders",
+    )
 
     group = parser.add_argument_group(
         "priors", "Parameters follow a colon: hyper-g:4, scaled-inv-chi2:nu=p, beta-binomial:1,5."
@@ -113,6 +120,7 @@ def _model(arguments: argparse.Namespace) -> "Model":
         formula=formula_of(arguments),
         data=path if needs_streaming(path) else read_data(arguments),
         always=arguments.always,
+        treatment=arguments.treatment,
         weights=arguments.weights,
         max_size=arguments.max_size,
         heredity=arguments.heredity,

@@ -1,5 +1,6 @@
 """A treatment, the terms that are kept for it, and the verdict on a term that is merely forced."""
 
+import re
 from dataclasses import fields
 
 import numpy as np
@@ -10,6 +11,7 @@ from scipy.special import expit
 
 import gpm
 from benchmarks.treatment import STUDIES, Study, full_interval
+from gpm.cli import main
 from gpm.data.forcing import with_forced_terms
 from gpm.data.formula import from_formula
 from gpm.data.rank import SingularWarning
@@ -256,3 +258,15 @@ def test_the_verdict_seldom_doubts_a_term_whose_correlates_do_nothing():
     study = Study(200, 8, 4, on_treatment=0.7)
     models = (gpm.Model("y ~ .", study.data(seed), always=["trt"]) for seed in range(60))
     assert sum(bool(doubts(model.enumerate(draws=200, **QUIET))) for model in models) <= 3
+
+
+@pytest.mark.parametrize("others", [[], ["x5", "x6"]])
+def test_the_command_and_the_report_say_what_was_kept(others, tmp_path, monkeypatch, capsys):
+    monkeypatch.chdir(tmp_path)
+    CONFOUNDED.data(0)[["trt", *FOUR, *others, "y"]].to_csv("study.csv", index=False)
+    assert not main(["fit", "study.csv", "--response=y", "--treatment=trt", "--report=out.html"])
+    assert "Kept for it:     x1, x2, x3, x4 (possible confounders)" in capsys.readouterr().out
+    page = re.sub("<.*?>", "", (tmp_path / "out.html").read_text(encoding="utf-8"))
+    assert "the effect of trt from confounding, every model keeps x1, x2, x3 and x4." in page
+    assert "for one unit more of trt" in page
+    assert "evidence is strong for x4" not in page

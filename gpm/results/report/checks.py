@@ -87,6 +87,8 @@ def outliers(subject: Subject) -> Iterator[Block]:
 
 
 def priors(subject: Subject) -> Iterator[Block]:
+    if subject.candidates.empty:  # All are kept for a treatment.
+        return
     yield Heading("The priors, and how much they matter")
     kind = subject.idata.attrs["prior"].partition("(")[0]
     on_sizes = _PRIORS_ON_G.get(kind, "a prior that learns their size from the data")

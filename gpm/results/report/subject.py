@@ -30,10 +30,17 @@ class Subject:
     def diagnosis(self) -> Diagnosis:
         return diagnose(self.idata)
 
+    def marked(self, role: str) -> list[str]:
+        """The terms that are a "treatment", or a "confounder" that is kept for it."""
+        design = self.idata["design"]
+        return design["term"].values[design[role].values != 0].tolist() if role in design else []
+
     @cached_property
     def inclusion(self) -> pd.DataFrame:
         """With the column `forced`, the most probable term first."""
-        table = tables.inclusion(self.idata).assign(forced=self.idata["design/forced"].values != 0)
+        table = tables.inclusion(self.idata)
+        kept = table.index.isin(self.marked("confounder"))
+        table = table.assign(forced=kept | (self.idata["design/forced"].values != 0))
         return table.sort_values("probability", ascending=False, kind="stable")
 
     @cached_property

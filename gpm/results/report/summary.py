@@ -28,16 +28,33 @@ _LEVEL = re.compile(r"[^:]*\[T\.(.*)\]")
 
 
 def summary(subject: Subject) -> Iterator[Block]:
-    count, rows = len(subject.candidates), subject.idata.attrs["rows"]
+    count = len(subject.candidates) + len(subject.marked("confounder"))
+    rows = subject.idata.attrs["rows"]
     weighed = f"{count:,} possible predictors" if count > 1 else "one possible predictor"
     opening = "This report weighs {} of {}, on {:,} rows of data."
     yield Text(sentence(opening, weighed, term(subject.response), rows))
     if not subject.diagnosis.ok:
         yield Text("The checks found a problem: read the cautions below first.", "warning")
+    yield from _treatment(subject)
     yield from _what_matters(subject)
     yield from _how_much(subject)
     yield from _how_well(subject)
     yield from _cautions(subject)
+
+
+def _treatment(subject: Subject) -> Iterator[Block]:
+    if not (treatments := subject.marked("treatment")):
+        return
+    named, kept = in_words(map(term, treatments)), subject.marked("confounder")
+    text = (
+        "<strong>The treatment.</strong> No predictor had to be kept to protect the effect of {}."
+    )
+    if kept:
+        text = (
+            "<strong>The treatment.</strong> To protect the effect of {} from confounding, every "
+            "model keeps {}. That is no evidence that they matter themselves."
+        )
+    yield Text(sentence(text, named, in_words(map(term, kept), len(kept))))
 
 
 def _what_matters(subject: Subject) -> Iterator[Block]:
@@ -72,9 +89,10 @@ def _with_chances(chances: pd.Series) -> str:
 def _how_much(subject: Subject) -> Iterator[Block]:
     table, ratio = subject.given_inclusion, subject.family.ratio
     leading = subject.inclusion.query("probability >= 0.5").sort_values("forced", kind="stable")
+    others = leading.index.drop(subject.marked("treatment") + subject.marked("confounder"))
     lines = [
         line
-        for name in leading.index[:_MOST_SIZES]
+        for name in [*subject.marked("treatment"), *others][:_MOST_SIZES]
         for line in _sizes_of(subject, name, table[table["term"] == name])
     ]
     if not lines:
