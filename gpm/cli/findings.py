@@ -18,6 +18,7 @@ if TYPE_CHECKING:
     from gpm.model import Model
 
 _MOST_SHOWN_LEVELS = 12
+_MOST_SHOWN_SETS = 20
 
 
 def add_arguments(add: Callable[..., object]) -> None:
@@ -75,6 +76,17 @@ def show_findings(findings: Findings) -> None:
 
 def _model(findings: Findings) -> None:
     show(f"{findings.model}\n{'Engine:':<17}{findings.idata.attrs['engine']}")
+
+
+def _sets(findings: Findings) -> None:
+    from gpm.results.sets import shared_sets
+
+    if sets := shared_sets(findings.idata):
+        show("\nCorrelated terms share a signal, which their own probabilities understate.")
+    for each in sets[:_MOST_SHOWN_SETS]:
+        show(each)
+    if rest := sets[_MOST_SHOWN_SETS:]:
+        show(f"… and {len(rest):,} more sets. See --report, or --save and gpm.credible_sets.")
 
 
 def _terms(findings: Findings) -> None:
@@ -144,6 +156,7 @@ def _verdict(findings: Findings) -> None:
 
 SECTIONS: tuple[Callable[[Findings], None], ...] = (
     _model,
+    _sets,
     _terms,
     _models,
     _groups,

@@ -9,6 +9,7 @@ from matplotlib.figure import Figure
 from results import ENGINES, crime, run
 
 import gpm
+from gpm.cli import main
 from gpm.results.sets import Neighbours, find_sets, shared_sets
 
 RNG = np.random.default_rng(0)
@@ -95,7 +96,7 @@ def test_eight_copies_make_one_set_and_keep_their_signal_in_the_median_model(eng
     assert np.abs(median["mean"] - average["mean"]).max() < 0.1
     [signal] = shared_sets(idata)
     assert signal.hidden
-    assert str(signal).startswith("At least one of these eight terms matters (probability over")
+    assert str(signal).startswith("At least one of these eight matters (over 99%): c")
 
 
 @pytest.mark.parametrize("family", ["bernoulli", "poisson", "cox"])
@@ -108,6 +109,16 @@ def test_other_families_have_sets(family):
     table = gpm.credible_sets(run(model, "enumerate", draws=100))
     assert table["terms"][1] == ("own",)
     assert set(table["terms"][2]) <= set(COPIES)
+
+
+def test_sets_lead_the_command_line_and_the_report(tmp_path, capsys):
+    copies().to_csv(tmp_path / "data.csv", index=False)
+    report = tmp_path / "report.html"
+    main(["fit", str(tmp_path / "data.csv"), "--response", "y", "--report", str(report)])
+    printed, page = capsys.readouterr().out, report.read_text(encoding="utf-8")
+    assert printed.index("At least one of these eight matters") < printed.index("probability")
+    assert page.index("At least one of these eight matters") < page.index("evidence is strong")
+    assert "Predictors that share a signal" in page
 
 
 def test_a_pymc_model_has_sets():

@@ -12,7 +12,7 @@ import xarray as xr
 
 from gpm.basics.files import replacing
 from gpm.results.layout import figures_of
-from gpm.results.report import checks, terms
+from gpm.results.report import checks, sets, terms
 from gpm.results.report.blocks import Block
 from gpm.results.report.groups import groups
 from gpm.results.report.subject import Subject
@@ -20,6 +20,7 @@ from gpm.results.report.summary import summary
 
 SECTIONS: tuple[Callable[[Subject], Iterator[Block]], ...] = (
     summary,
+    sets.shared,
     terms.inclusion,
     terms.sizes,
     groups,

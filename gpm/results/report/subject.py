@@ -10,6 +10,7 @@ from gpm.families.base import Family
 from gpm.results import tables
 from gpm.results.coefficients.table import coefficients, family_of
 from gpm.results.reweighting import sensitivity_to_size
+from gpm.results.sets import SharedSet, shared_sets
 from gpm.results.verdict import Diagnosis, diagnose
 
 
@@ -47,6 +48,10 @@ class Subject:
     def candidates(self) -> pd.Series:
         """The probabilities of the terms that are not forced, the highest first."""
         return self.inclusion["probability"][~self.inclusion["forced"]]
+
+    @cached_property
+    def shared_sets(self) -> list[SharedSet]:
+        return shared_sets(self.idata)
 
     @cached_property
     def given_inclusion(self) -> pd.DataFrame:

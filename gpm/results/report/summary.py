@@ -9,10 +9,8 @@ import pandas as pd
 from gpm.basics.numerals import percent, written, written_ratio
 from gpm.results.coefficients.stored import reference_levels
 from gpm.results.fit import stored as fit
-from gpm.results.layout import figures_of
 from gpm.results.report.blocks import Block, Items, Text, in_words, sentence, term
 from gpm.results.report.subject import Subject
-from gpm.results.sets import shared_signals
 
 _STRONG = 0.95
 _MOST_SIZES = 6
@@ -58,17 +56,19 @@ def _treatment(subject: Subject) -> Iterator[Block]:
 
 
 def _what_matters(subject: Subject) -> Iterator[Block]:
-    chances, shared = subject.candidates, shared_signals(figures_of(subject.idata))
-    strong, likely = chances[chances >= _STRONG], chances[chances.between(0.5, _STRONG, "left")]
-    rest = chances[chances < 0.5].drop([name for names, _ in shared for name in names])
+    chances, shared = subject.candidates, subject.shared_sets
+    alone = chances.drop([name for each in shared for name in each.terms])
+    strong, likely = alone[alone >= _STRONG], alone[alone.between(0.5, _STRONG, "left")]
+    rest = alone[alone < 0.5]
     parts = [sentence("<strong>What matters.</strong>")]
-    if len(strong):
-        parts.append(sentence("The evidence is strong for {}.", _with_chances(strong)))
-    for names, chance in shared[:_MOST_SETS]:
-        text = "At least one of {} matters ({}), but they are too alike to say which."
-        parts.append(sentence(text, in_words(map(term, names)), percent(chance)))
+    for each in shared[:_MOST_SETS]:
+        text = "{} ({}), but they are too alike to say which: {}."
+        names = in_words(map(term, each.terms))
+        parts.append(sentence(text, each.lead, percent(each.probability), names))
     if len(shared) > _MOST_SETS:
         parts.append(sentence("So it is for {:,} more such sets.", len(shared) - _MOST_SETS))
+    if len(strong):
+        parts.append(sentence("The evidence is strong for {}.", _with_chances(strong)))
     if len(likely):
         text = "{} {} more likely than not to matter."
         parts.append(sentence(text, _with_chances(likely), "is" if len(likely) == 1 else "are"))

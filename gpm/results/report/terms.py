@@ -9,7 +9,6 @@ import pandas as pd
 from gpm.basics.numerals import written, written_ratio
 from gpm.results import plots, tables
 from gpm.results.coefficients.table import coefficients
-from gpm.results.layout import figures_of
 from gpm.results.pairs import joint_inclusion
 from gpm.results.report.blocks import (
     MOST_TABLE_ROWS,
@@ -23,7 +22,6 @@ from gpm.results.report.blocks import (
     terms,
 )
 from gpm.results.report.subject import Subject
-from gpm.results.sets import shared_signals
 
 _FDR_LEVEL = 0.05
 _SUBSTITUTES = -0.1
@@ -59,7 +57,8 @@ def _evidence(value: float, is_bound: bool) -> str:
 
 def _choices(subject: Subject) -> Iterator[Block]:
     idata = subject.idata
-    median, shared = tables.median_model(idata), shared_signals(figures_of(idata))
+    median = tables.median_model(idata)
+    shared = [(each.terms, each.probability) for each in subject.shared_sets if each.hidden]
     yield Text(sentence("<strong>Median probability model:</strong> {}", terms(median)))
     for names, _ in shared:
         if names[0] in median:

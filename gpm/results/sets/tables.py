@@ -7,6 +7,7 @@ import numpy as np
 import pandas as pd
 import xarray as xr
 
+from gpm.basics.numerals import percent
 from gpm.results.layout import chains_and_draws, figures_of
 from gpm.results.sets.search import FEWEST_DRAWS, USUAL_PROBABILITY
 from gpm.results.sets.stored import neighbours_of, sets_of
@@ -48,15 +49,14 @@ class SharedSet:
 
     @property
     def lead(self) -> str:
-        """The sentence, up to the names."""
         count = _IN_WORDS.get(len(self.terms), f"{len(self.terms):,}")
-        chance = "over 0.99" if self.probability > 0.99 else f"{self.probability:.2f}"
-        return f"At least one of these {count} terms matters (probability {chance})"
+        return f"At least one of these {count} matters"
 
     def __str__(self) -> str:
         rest = len(self.terms) - _MOST_NAMED
         more = f" and {rest:,} more" if rest > 0 else ""
-        return f"{self.lead}: {', '.join(self.terms[:_MOST_NAMED])}{more}."
+        names = ", ".join(self.terms[:_MOST_NAMED])
+        return f"{self.lead} ({percent(self.probability)}): {names}{more}."
 
 
 def shared_sets(idata: xr.DataTree) -> list[SharedSet]:
