@@ -112,6 +112,34 @@ class Model(Answers):
         return cls._of(design, family, prior, model_prior, max_size, "strong")
 
     @classmethod
+    def from_summary(
+        cls,
+        z: Any,
+        correlation: Any,
+        n: int,
+        *,
+        names: Sequence[str] | None = None,
+        panel_rows: int | None = None,
+        own_sample: bool = False,
+        prior: GPrior | None = None,
+        model_prior: ModelPrior | None = None,
+        always: Sequence[str] = (),
+        max_size: int | None = None,
+    ) -> Self:
+        """A normal model from each column's t statistic on its own, in `n` rows.
+
+        With those rows' `correlation` it is the model of the standardised rows. For that of other
+        rows, give their number as `panel_rows`. Impossible figures are refused, and the verdict
+        objects to suspect ones unless `own_sample` vouches for them.
+        """
+        from gpm.data.summary import from_summary
+
+        design = from_summary(
+            z, correlation, n, names, always=always, panel_rows=panel_rows, own_sample=own_sample
+        )
+        return cls._of(design, None, prior, model_prior, max_size, "strong")
+
+    @classmethod
     def _of(cls, *specification: Any) -> Self:
         model = cls.__new__(cls)
         Specification.__init__(model, *specification)

@@ -108,6 +108,8 @@ class Specification:
         rows = f"{design.statistics.n:,}"
         if design.dropped_rows:
             rows += f" ({design.dropped_rows:,} dropped for missing values)"
+        if design.summary:
+            rows += f" (from summary statistics {design.summary.description})"
         level = "intercept" if self.family.has_intercept else "the baseline hazard"
         lines = {
             "Response": design.response,

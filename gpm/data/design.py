@@ -14,6 +14,7 @@ if TYPE_CHECKING:
     import pandas as pd
 
     from gpm.data.formula.centring import ColumnMap
+    from gpm.data.summary.build import Origin
 
 
 @dataclass(frozen=True, eq=False)
@@ -113,7 +114,7 @@ class Design:
     statistics: Statistics
     """Of y − offset. Unless the response is normal, only its columns have a meaning."""
     rows: Rows | None
-    """None when the data was streamed."""
+    """None when the data was streamed, or came as summary statistics."""
     encode: Callable[[Any], Floats]
     """From new data to a matrix like `rows.X`. A row with a missing value comes back as NaN."""
     dropped_rows: int = 0
@@ -129,6 +130,12 @@ class Design:
     inputs: Inputs | None = None
     """None for a design from arrays."""
     clusterings: Sequence[Clustering] = ()
+    summary: "Origin | None" = None
+
+    @property
+    def without_rows(self) -> str:
+        """For a refusal: why `rows` is None."""
+        return "came as summary statistics" if self.summary else "was streamed and not kept"
 
     def uncentred(self) -> "Design":
         """The same design with plain products, as in results of format 1 and selection by tests."""

@@ -24,7 +24,7 @@ class Scored(NamedTuple):
 
 def rows_of(model: Any) -> Any:
     if model.design.rows is None:
-        raise ValueError("the reference needs the data's rows, and this model's were streamed")
+        raise ValueError(f"the reference needs rows, and this data {model.design.without_rows}")
     return model.design.rows
 
 

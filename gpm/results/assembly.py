@@ -72,7 +72,10 @@ def _result(
     }
     objections = model.family.objections(judged or model.design, model.problem, draws, figures)
     guide = (judged or model.problem).statistics
-    attrs |= as_attributes(objections, confounding(model, guide, draws, figures))
+    of_estimates = confounding(model, guide, draws, figures)
+    if (origin := model.design.summary) and origin.doubts:
+        of_estimates += origin.doubts.objections(model.design.statistics, figures.top_gamma[0])
+    attrs |= as_attributes(objections, of_estimates)
     extras[TOP_SIGN] = ("rank", "term"), signs_in(model.problem, figures.top_gamma)
     neighbours = Neighbours.of_columns(draws.gamma, figures.inclusion, model.design.statistics)
     sets = find_sets(draws.gamma, figures.inclusion, neighbours)

@@ -52,9 +52,9 @@ def add_predictive(
 
 def kept_rows(design: Design) -> Rows:
     if design.rows is None:
+        advice = "" if design.summary else ". Use model.predict on rows that fit in memory"
         raise ValueError(
-            "predictive checks need the data's rows, and this model's were streamed and not kept. "
-            "Use model.predict on rows that fit in memory"
+            f"predictive checks need rows, and this data {design.without_rows}{advice}"
         )
     return design.rows
 

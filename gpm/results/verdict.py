@@ -14,8 +14,9 @@ from gpm.sampling.mixing import Mixing, judge_mixing
 _TABLE_COLUMNS = pd.Index(["r_hat", "ess", "spread"])
 _ADVICE = "Run longer, with more sweeps in sample or a larger budget in fit."
 _UNCHECKED = (
-    "The model's fit to the rows was not checked in full: they were streamed or are too few, or "
-    "gpm 0.1.0 made this result. Outliers or unequal spread could go unseen."
+    "The model's fit to the rows was not checked in full: they were streamed, came as summary "
+    "statistics or are too few, or gpm 0.1.0 made this result. Outliers or unequal spread could go "
+    "unseen."
 )
 
 

@@ -20,7 +20,9 @@ class Offsets:
     def __init__(self, design: Design, problem: Problem) -> None:
         rows = design.rows
         if rows is None:
-            raise ValueError("an offset needs the rows in memory, and this data was streamed")
+            raise ValueError(
+                f"an offset needs the rows in memory, and this data {design.without_rows}"
+            )
         moments = Moments.of_rows(
             rows.X, rows.y - (0 if rows.offset is None else rows.offset), rows.weights
         )

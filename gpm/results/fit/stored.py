@@ -51,7 +51,9 @@ def residuals(idata: xr.DataTree) -> pd.DataFrame:
     """
     group = _group(idata, "residuals, which model.residuals(idata) can give")
     if "residual" not in group:
-        raise ValueError("residuals need the data's rows, and this result's were streamed")
+        raise ValueError(
+            "residuals need rows, and this data was streamed or came as summary statistics"
+        )
     columns = {name: group[name].to_numpy() for name in ("observed", "fitted", "residual")}
     return pd.DataFrame(columns, pd.Index(group["label"].to_numpy(), name="row"))
 

@@ -39,7 +39,10 @@ def residuals(subject: Subject) -> Iterator[Block]:
     idata = subject.idata
     yield Heading("Checks of the fit")
     if fit.GROUP not in idata.children or "residual" not in idata[fit.GROUP]:
-        yield Text("This result has no residuals: its rows were streamed, or gpm 0.1.0 made it.")
+        yield Text(
+            "This result has no residuals: its data was streamed or came as summary statistics, "
+            "or gpm 0.1.0 made it."
+        )
         return
     table, rows = fit.residuals(idata), idata.attrs["rows"]
     yield Text(
