@@ -20,6 +20,8 @@ _DEPTH = 0.85
 """The share of the degrees of freedom that a path uses. The rest are needed to rank its columns."""
 _MOST_COLUMNS = 1000
 """Elimination takes the cube of this."""
+_OVERREACH, _SHORT_PATH = 6, 60
+"""Under a size limit, a path takes this multiple of the largest model's columns, or so many."""
 _MOST_OVERFILL = 1.5
 """Up to this many columns for each degree of freedom, a ridge lets elimination start from all."""
 _FULL_RIDGE = 1e-3
@@ -44,7 +46,9 @@ class Paths:
     def __init__(self, problem: Problem, screen: Screen) -> None:
         self.problem, self.screen, self.statistics = problem, screen, problem.statistics
         columns, freedom = len(self.statistics.columns), self.statistics.freedom
-        self.depth = max(min(int(_DEPTH * freedom), _MOST_COLUMNS), 1)
+        largest_model = np.sort(self.statistics.widths)[::-1][: problem.space.max_size].sum()
+        enough = max(_OVERREACH * int(largest_model), _SHORT_PATH)
+        self.depth = max(min(int(_DEPTH * freedom), _MOST_COLUMNS, enough), 1)
         self.can_eliminate_all = columns <= min(_MOST_COLUMNS, _MOST_OVERFILL * freedom)
 
     def starts(self) -> Iterator[Ints]:
