@@ -74,6 +74,11 @@ def inlined[F: Callable[..., Any]](function: F) -> F:
     return _helper(function, forceinline=True)
 
 
+def apart[F: Callable[..., Any]](function: F) -> F:
+    """Compile a large helper once. A `hot` one is copied wherever an `inlined` one calls it."""
+    return _helper(function, forceinline=False)
+
+
 def _helper(function: Callable[..., Any], **options: Any) -> Any:
     unwrapped = {"no_cpython_wrapper": True, "no_cfunc_wrapper": True}
     return _jit(function, _nrt=False, pipeline_class=HelperCompiler, **unwrapped, **options)

@@ -9,7 +9,7 @@ import math
 import numpy as np
 
 from gpm.basics.arrays import Floats, Ints
-from gpm.compiled.jit import hot, inlined
+from gpm.compiled.jit import apart, inlined
 from gpm.compiled.simd import LANES, if_less, load, smallest, splat, store
 from gpm.sampling.kernels.records import BLOCK, LeastSquares
 
@@ -19,7 +19,7 @@ def padded(count: int, unit: int) -> int:
     return (count + unit - 1) // unit * unit
 
 
-@hot
+@apart
 def inflation_with(fit: LeastSquares, column: int) -> float:
     """The largest variance inflation factor that the model would have with this column."""
     basis, at, offset = fit.basis, np.uint64(column), fit.state.offset
@@ -41,7 +41,7 @@ def suspect_below(fit: LeastSquares, dependent: float) -> float:
     return 2 * dependent * fit.state.inflation
 
 
-@hot
+@apart
 def add_column(fit: LeastSquares, gram: Floats, column: int) -> None:
     basis, pivot, width = fit.basis, fit.pivot, fit.basis.shape[1]
     k, offset, at = fit.state.columns, fit.state.offset, np.uint64(column)
@@ -80,7 +80,7 @@ def add_column(fit: LeastSquares, gram: Floats, column: int) -> None:
     fit.state.z -= step * step
 
 
-@hot
+@apart
 def remove_column(fit: LeastSquares, column: int) -> None:
     """Turn the basis until only its last vector involves the column, and drop that vector."""
     basis, pivot, width = fit.basis, fit.pivot, fit.basis.shape[1]
@@ -137,7 +137,7 @@ def _close_slot(fit: LeastSquares, at: np.uint64, last: int) -> None:
     fit.entry[np.uint64(moved)] = at
 
 
-@hot
+@apart
 def z_after_block(
     fit: LeastSquares, gram: Floats, block: Floats, columns: Ints, dependent: float
 ) -> float:

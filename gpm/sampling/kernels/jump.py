@@ -6,7 +6,7 @@ import numpy as np
 
 from gpm.basics.arrays import Indicators, Ints
 from gpm.compiled.heredity import keeps_heredity
-from gpm.compiled.jit import hot, inlined
+from gpm.compiled.jit import apart, inlined
 from gpm.compiled.seam import Bound
 from gpm.compiled.streams import uniform
 from gpm.sampling.kernels.fit import z_after_block
@@ -25,7 +25,7 @@ _SAFE_PIVOT = 1e-7
 """A forecast is given up at a column with less of itself left than this."""
 
 
-@hot
+@apart
 def jump(
     target: Target,
     scorer: Bound | None,

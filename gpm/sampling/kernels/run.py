@@ -62,7 +62,7 @@ def run(
     If `propose`, the indicators are only a wish: terms that the model cannot take are dropped.
     """
     done, spacing = 0, ledger.sweeps // max(len(trail.models), 1)
-    members = 0
+    members = np.int64(0)  # Numba would compile the callees for a literal 0 as well.
     for term in range(len(work.gamma)):
         if work.gamma[term]:
             work.chosen[members] = term
@@ -72,9 +72,8 @@ def run(
         if not _lacking(needs):
             _rebuild(target, scorer, window, fit, work, needs, members, propose)
         for place in range(padded(window.size.terms, LANES)):
-            work.inside[place] = work.outside[place] = work.undecided[place] = work.surplus[
-                place
-            ] = 0.0
+            work.inside[place] = work.outside[place] = 0.0
+            work.undecided[place] = work.surplus[place] = 0.0
             work.thresholds[place], work.visits[place] = LEAST_GAIN, 1.0
         for _ in range(min(ledger.sweeps - done, schedule.round_sweeps)):
             if _lacking(needs):
@@ -87,7 +86,7 @@ def run(
                 break
         if _lacking(needs):
             return False
-        propose, members = False, 0
+        propose, members = np.bool_(False), np.int64(0)
         for place in range(window.size.terms):
             term = window.terms[place]
             sums = ledger.terms[term]

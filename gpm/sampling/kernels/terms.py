@@ -3,7 +3,7 @@
 import numpy as np
 
 from gpm.basics.floors import SMALLEST_UPDATED_Z
-from gpm.compiled.jit import hot, inlined
+from gpm.compiled.jit import apart, inlined
 from gpm.compiled.lookup import Table, log_bayes_factor
 from gpm.compiled.seam import Bound, exact_score
 from gpm.sampling.kernels.fit import (
@@ -76,7 +76,7 @@ def _refused(target: Target, fit: LeastSquares, column: int) -> bool:
     return outside and inflation_with(fit, column) * target.dependent >= 1
 
 
-@hot
+@apart
 def _z_after_wide_flip(
     target: Target, window: Window, fit: LeastSquares, work: Work, needs: Needs, term: int
 ) -> float:

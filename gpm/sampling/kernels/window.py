@@ -11,7 +11,7 @@ from typing import Any
 import numpy as np
 
 from gpm.basics.arrays import Floats, Ints
-from gpm.compiled.jit import hot, inlined
+from gpm.compiled.jit import apart, hot, inlined
 from gpm.compiled.simd import LANES, dot
 from gpm.compiled.streams import uniform
 from gpm.sampling.kernels.records import Memo, Needs, Schedule, Target, Window, Work
@@ -89,7 +89,7 @@ def need_gram_row(vectors: Floats, window: Window, column: int) -> None:
         window.known[np.uint64(column)] = window.size.columns
 
 
-@hot
+@apart
 def _fill_gram_row(
     vectors: Floats, memo: Memo, size: Any, columns: Ints, row: Floats, column: int, start: int
 ) -> None:
