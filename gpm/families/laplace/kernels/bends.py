@@ -30,9 +30,8 @@ _KNOT_SDS = 1.6
 """The distance between knots, in standard deviations of log g under a quadratic likelihood."""
 _OUTSIDE = 0.03
 """The share of g's posterior that may lie over half a step beyond an outer knot."""
-_SETTLED, _SETTLED_IF_FLAT = 2e-3, 2e-4
-_FLAT = 0.15
-"""With under this share of G, a step of a given length changes the curvature much more."""
+_SETTLED, _SETTLED_IF_FLAT = 2e-3, 3e-5
+"""Where the information has collapsed, a step of a given length changes it much more."""
 
 
 @inlined
@@ -60,6 +59,7 @@ def refit_along_g(scorer: Laplace, mode: Mode, highest_knot: int) -> float:
     )
     first, count = mixing.starts[k], mixing.starts[k + 1] - mixing.starts[k]
     step, spread = _KNOT_SDS * math.sqrt(2 / (k + 1)), mode.g * dispersion
+    settled = _SETTLED_IF_FLAT if mode.evidence.along * dispersion < _COLLAPSED else _SETTLED
     plain = 0.0
     for node in range(count):
         plain += bench.masses[node]
@@ -82,7 +82,6 @@ def refit_along_g(scorer: Laplace, mode: Mode, highest_knot: int) -> float:
             else:
                 own = newton.dispersion_at(scorer, bench.point[0])
                 newton.follow(bench, size, last.evidence, last.g * own, g * own)
-            settled = _SETTLED_IF_FLAT if last.evidence.along * dispersion < _FLAT else _SETTLED
             last = newton.climb(scorer, k, FIXED, g, settled, mode.log_volume, NO)
             if last.score == -np.inf:
                 break
