@@ -67,6 +67,14 @@ def test_each_signal_gets_the_fewest_terms_that_reach_the_probability():
     assert sets_of(gamma, prob=0.7) == [([6], 1), ([1, 0], 0.97), ([3, 4], 0.75)]
 
 
+def test_two_signals_among_correlated_terms_get_a_set_each():
+    columns = SIGNALS[:, :1] + 0.3 * np.random.default_rng(4).normal(size=(200, 7))
+    statistics = gpm.Model.from_arrays(columns, SIGNALS[:, 1]).design.statistics
+    second = np.random.default_rng(5).permutation(one_of([0, 0, 0, 0, 450, 350, 200]))
+    found = found_in(one_of([500, 170, 170, 160, 0, 0, 0]) + second, statistics)
+    assert [sorted(each.terms) for each in found] == [[0, 1, 2, 3], [4, 5, 6]]
+
+
 def test_uncorrelated_terms_make_no_set():
     assert sets_of(one_of([400, 0, 0, 300, 0, 0, 300])) == []
 

@@ -32,8 +32,9 @@ def find_sets(
 ) -> list[CredibleSet]:
     """Disjoint sets of terms, from draws of shape (..., p).
 
-    A set grows from the most probable term left, each time by the term that covers most of the
-    draws still uncovered, among those that are close to every member.
+    A set grows from the most probable term left, among those that are close to every member. The
+    next one adds most probability, weighed by the share of its draws that hold no member yet. That
+    keeps out the terms of a second signal close by.
     """
     order = np.argsort(-inclusion, kind="stable")
     certain = order[inclusion[order] >= prob]
@@ -59,6 +60,7 @@ class _Search:
         self.unused = self.inclusion < prob
         self.drawn = np.ascontiguousarray(draws.take(neighbours.terms, axis=1).T != 0)
         self.bits = np.packbits(self.drawn, axis=1)
+        self.times_drawn = np.bitwise_count(self.bits).sum(axis=1)
 
     def take_set(self, seed: int) -> CredibleSet | None:
         pool = np.flatnonzero(self.neighbours.close[seed] & self.unused)
@@ -77,7 +79,8 @@ class _Search:
             pool, gains = pool[gains > 0], gains[gains > 0]
             if not len(pool) or self._share_with_any(np.append(members, pool)) < self.prob:
                 return None
-            members.append(best := pool[gains.argmax()])
+            fresh = gains / self.times_drawn[pool]
+            members.append(best := pool[np.argmax(self.inclusion[pool] * fresh**2)])
             counts += self.drawn[best]
             covered = covered | self.bits[best]
             pool = pool[self.neighbours.close[best, pool]]
