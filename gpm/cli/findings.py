@@ -113,11 +113,14 @@ def _terms(findings: Findings) -> None:
 
 
 def _caption(findings: Findings) -> str:
+    from gpm.results.coefficients.table import error_in_words
+
     arguments = findings.arguments
     what = findings.model.family.ratio if findings.ratios else "coefficient"
     unit = " for one sd of its column," if arguments.standardized else ""
     over = "given that its term is in" if arguments.conditional else "averaged over all models"
-    return f"Each {what} is{unit} {over}, with a 90% interval."
+    caption = f"Each {what} is{unit} {over}, with a 90% interval."
+    return "\n".join(filter(None, [caption, error_in_words(findings.idata)]))
 
 
 def _models(findings: Findings) -> None:

@@ -57,11 +57,12 @@ def enumerate_models(
     refuse_over(MOST_TOP, top, "top models")
     pruned = tolerance != 0 and bool(validate.number("tolerance", tolerance, above=0, below=1))
     seconds = 3600 * MOST_HOURS * count_workers(cores, client)
-    if problem.has_scorer:
-        options = {"n_draws": n_draws, "top": top, "cores": cores, "client": client, "rng": rng}
-        subtrees = _plan_scored(problem, tolerance, seconds)
-        return scored.score_plan(problem, subtrees, progressbar=progressbar, **options)
     leading = _count_leading(problem)
+    if problem.has_scorer:
+        options = {"n_draws": n_draws, "cores": cores, "client": client, "rng": rng}
+        subtrees, listed = _plan_scored(problem, tolerance, seconds), max(top, leading)
+        found = scored.score_plan(problem, subtrees, top=listed, progressbar=progressbar, **options)
+        return found.split(top, leading)
     if problem.space.nested:
         return enumerate_nested(problem, n_draws, max(top, leading), rng).split(top, leading)
     feasible = takes_under(problem, seconds)

@@ -44,7 +44,7 @@ def enumerate_nested(
     probability = masses / masses.sum()
     best = sizes[np.argsort(-scores, kind="stable")[:top]]
     drawn = rng.choice(len(probability), n_draws, p=probability)
-    panel = np.random.default_rng(0).choice(len(masses), panel_size(space.n_terms), p=probability)
+    fixed = np.random.default_rng(0).choice(len(masses), panel_size(space.n_terms), p=probability)
     figures = Figures(
         inclusion=np.minimum(np.cumsum(probability[:0:-1])[::-1], 1),
         exclusion=np.minimum(np.cumsum(probability[:-1]), 1),
@@ -54,5 +54,5 @@ def enumerate_nested(
         top_probability=probability[best],
     )
     log_total = float(scores.max() + np.log(masses.sum()))
-    draws, panel = _models(problem, drawn), _models(problem, panel)
+    draws, panel = _models(problem, drawn), _models(problem, fixed)
     return Enumeration(figures, draws, log_total, 0.0, len(sizes), panel)

@@ -39,8 +39,9 @@ class Enumeration:
     def split(self, top: int, leading: int) -> "Enumeration":
         """With the one long list of best models cut to these two lengths."""
         gamma, probability = self.figures.top_gamma, self.figures.top_probability
-        shown = {"top_gamma": gamma[:top].copy(), "top_probability": probability[:top]}
-        figures = replace(self.figures, **shown)
+        figures = replace(
+            self.figures, top_gamma=gamma[:top].copy(), top_probability=probability[:top]
+        )
         return replace(self, figures=figures, leading=(gamma[:leading], probability[:leading]))
 
 

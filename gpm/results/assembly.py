@@ -9,7 +9,7 @@ from gpm.data.design import Design
 from gpm.problem import Draws, Figures
 from gpm.results import fingerprint, layout
 from gpm.results.coefficients import stored as coefficients
-from gpm.results.coefficients.weights import sum_over_models
+from gpm.results.coefficients.weights import fixed_draws, sum_over_models
 from gpm.results.fit import stored as fit
 from gpm.results.median import median_gamma
 from gpm.results.objections import as_attributes
@@ -95,9 +95,11 @@ def _result(
     )
     # A shifted response differs from draw to draw, and so has no one fit for each model.
     summed = None if judged else sum_over_models(model.problem, draws, found)
-    idata[coefficients.GROUP] = xr.DataTree(coefficients.summarise(model, draws, figures, summed))
+    described = fixed_draws(model.problem, found, draws.g.size) or draws
+    summary = coefficients.summarise(model, described, figures, summed, kept=described is draws)
+    idata[coefficients.GROUP] = xr.DataTree(summary)
     for name, findings in model.family.findings(model.design, draws).items():
         idata[name] = xr.DataTree(findings)
-    measures = fit.measure(model.family, judged or model.design, idata, draws, summed)
+    measures = fit.measure(model.family, judged or model.design, idata, described, summed)
     idata[fit.GROUP] = xr.DataTree(measures)
     return idata

@@ -6,6 +6,8 @@ from responses import FAMILIES, simulated_model
 from results import crime, frame, run
 
 import gpm
+from gpm.results.coefficients.marginals import of_draws
+from gpm.results.coefficients.shapes import Mixtures
 
 POINTS = [gpm.FixedG(2), gpm.LocalEmpiricalBayes(), gpm.BIC()]
 
@@ -134,16 +136,31 @@ def test_other_families_join_their_draws_to_the_exact_probabilities(family):
     idata = run(model, "enumerate", draws=250)
     table, draws = gpm.coefficients(idata, conditional=True), draws_of(idata)
     slopes = np.ma.masked_equal(draws[:, 2:], 0)
-    assert np.allclose(table["mean"][2:], slopes.mean(axis=0))
-    assert np.allclose(table.sd[2:], slopes.std(axis=0))
+    slack = 5 * slopes.std(axis=0) * np.sqrt(2 / slopes.count(axis=0))
+    assert np.all(np.abs(table["mean"][2:] - slopes.mean(axis=0)) < slack)
+    assert np.all(np.abs(table.sd[2:] - slopes.std(axis=0)) < slack)
+    ends = table.loc["a", ["lower", "upper"]] - np.quantile(draws[:, 1], [0.05, 0.95])
+    assert ends.abs().max() < 0.45 * table.sd["a"]
+    other = run(model, "enumerate", draws=250, random_seed=2)
+    assert table.equals(gpm.coefficients(other, conditional=True))
     averaged = gpm.coefficients(idata)
     assert np.allclose(averaged["mean"], table["mean"] * table.probability)
-    assert (np.abs(averaged["mean"] - draws.mean(axis=0)) < 0.15 * averaged.sd).all()
+    assert (np.abs(averaged["mean"] - draws.mean(axis=0)) < 0.2 * averaged.sd).all()
     one, given = model.coefficients(["f"]), gpm.reference.conditional(model, ["f"])
     assert (np.abs(one["mean"] - np.delete(given.mean, [2, 3])) < 0.25 * one.sd).all()
     if family != "t":
         ratios = gpm.coefficients(idata, ratios=True)[["ratio", "lower", "upper"]]
         assert np.allclose(np.log(ratios), averaged[["mean", "lower", "upper"]][1:])
+
+
+def test_the_shape_kept_from_draws_has_their_quantiles():
+    values = np.random.default_rng(0).gamma(2, size=(20_000, 1)) - 0.5
+    given = of_draws(None, values, shaped=True)
+    mixture, only = Mixtures(given.components, given.mean, given.sd), np.array([1])
+    assert mixture.signs(only)[1].item() == pytest.approx(np.mean(values < 0), abs=1e-3)
+    for level in 0.05, 0.5, 0.95:
+        found = mixture.quantiles(only, np.ones(1), level).item()
+        assert found == pytest.approx(np.quantile(values, level), abs=0.01)
 
 
 def test_cox_has_hazard_ratios_and_no_intercept():

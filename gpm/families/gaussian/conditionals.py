@@ -80,7 +80,7 @@ def least_squares_signs(problem: Problem, models: Indicators) -> Indicators:
         slopes = factors.solve(factors.fitted)
         signs[members[:, None], position[columns]] = np.sign(slopes)
         taken = np.einsum("ik,ikf->if", slopes, on_forced[columns])
-        signs[np.ix_(members, forced)] = np.sign(levels - taken)
+        signs[members[:, None], np.flatnonzero(forced)] = np.sign(levels - taken)
     return signs
 
 

@@ -11,6 +11,9 @@ from gpm.problem import Problem
 from gpm.results.coefficients.shapes import Components, variance_factor
 from gpm.results.coefficients.weights import ModelSum, Weights
 
+_KERNEL_WIDTH, _KERNEL_FREEDOM = 0.025, 1e6
+"""A draw becomes a normal of so many standard deviations, which widens an interval by 0.03%."""
+
 
 @dataclass(frozen=True, eq=False)
 class Marginals:
@@ -61,8 +64,8 @@ def summed_over(problem: Problem, summed: ModelSum, inclusion: Floats) -> Margin
     return Marginals(found.mean * units, found.sd * units, error * units, found.seen, components)
 
 
-def of_draws(intercept: Floats | None, beta: Floats) -> Marginals:
-    """From draws of shapes (draw,) and (draw, column)."""
+def of_draws(intercept: Floats | None, beta: Floats, *, shaped: bool = False) -> Marginals:
+    """From (draw,) and (draw, column). If `shaped`, the draws can then be let go."""
     draw, column = np.nonzero(beta)
     parameter, values = column + 1, beta[draw, column]
     if intercept is not None:
@@ -71,8 +74,14 @@ def of_draws(intercept: Floats | None, beta: Floats) -> Marginals:
     units = np.full(1 + beta.shape[1], np.finfo(float).tiny)
     np.maximum.at(units, parameter, np.abs(values))
     weights, values = Weights.equal(len(beta)), values / units[parameter]
-    found = _moments(weights, draw, parameter, 1.0, values, 0.0, len(units))[0]
-    return Marginals(found.mean * units, found.sd * units, found.error * units, found.seen)
+    found, weight = _moments(weights, draw, parameter, 1.0, values, 0.0, len(units))
+    components = None
+    if shaped:
+        standard = (values - found.mean[parameter]) / np.where(found.sd > 0, found.sd, 1)[parameter]
+        kernel = np.full((len(values), 2), (_KERNEL_WIDTH, _KERNEL_FREEDOM)).T
+        components = Components(parameter, weight, standard, *kernel).merged()
+    mean, sd, error = (figure * units for figure in (found.mean, found.sd, found.error))
+    return Marginals(mean, sd, error, found.seen, components)
 
 
 def _moments(

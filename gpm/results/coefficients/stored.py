@@ -21,11 +21,12 @@ GROUP = "coefficients"
 
 
 def summarise(
-    model: Specification, draws: Draws, figures: Figures, summed: ModelSum | None
+    model: Specification, draws: Draws, figures: Figures, summed: ModelSum | None, *, kept: bool
 ) -> xr.Dataset:
+    """From the sum over models or else the draws, which may be those `kept` in the result."""
     problem = model.problem
     if summed is None:
-        given = marginals.of_draws(*flat(draws.intercept, draws.beta))
+        given = marginals.of_draws(*flat(draws.intercept, draws.beta), shaped=not kept)
     else:
         given = marginals.summed_over(problem, summed, figures.inclusion)
     return as_group(model, given.consistent_with(problem, figures.inclusion))

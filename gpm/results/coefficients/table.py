@@ -9,6 +9,7 @@ import xarray as xr
 from gpm.basics import validate
 from gpm.basics.arrays import Floats, Indicators, Ints
 from gpm.basics.messages import listed
+from gpm.basics.numerals import written
 from gpm.data.terms import INTERCEPT
 from gpm.families.base import Family
 from gpm.families.names import FAMILIES
@@ -19,6 +20,9 @@ from gpm.results.coefficients.weights import ModelSum, Weights
 from gpm.specification import Specification
 
 _IN_UNITS = ["mean", "sd", "lower", "upper", "mcse"]
+_OFTEN_IN = 0.1
+"""A rarer term's error is large beside its sd, and next to nothing in its average."""
+_INVISIBLE_ERROR = 1e-4
 
 
 @dataclass(frozen=True)
@@ -59,10 +63,12 @@ def coefficients(
     else:
         group, inside, doubt = _from_the_draws(*draws, names)
         parameters, outside = np.arange(len(names)), 1 - inside
-    odds = (np.ones(len(names)), *np.zeros((2, len(names)))) if conditional else None
+    probability = inside
+    if conditional:
+        inside, outside, doubt = np.ones(len(names)), np.zeros(len(names)), np.zeros(len(names))
     shapes, view = stored.shapes_of(group, *draws), View(prob, standardized, ratios)
-    table = _table(group, shapes, parameters, *(odds or (inside, outside, doubt)), prob)
-    table.insert(4, "probability", inside)
+    table = _table(group, shapes, parameters, inside, outside, doubt, prob)
+    table.insert(4, "probability", probability)
     if not conditional:
         table = table.fillna(0)
     return _viewed(table, group, family_of(idata), view)
@@ -78,12 +84,27 @@ def coefficients_of_model(model: Specification, chosen: Indicators, view: View) 
         given = marginals.of_draws(*(draws := stored.flat(drawn.intercept, drawn.beta)))
     else:
         certain = Weights.of_draws(np.zeros(0, np.int64), np.ones(1), 0)
-        given = marginals.summed_over(problem, ModelSum.of(problem, chosen[None], certain), chosen)
+        given = marginals.summed_over(
+            problem, ModelSum.of(problem, chosen[None], certain), 1.0 * chosen
+        )
     group, inside = stored.as_group(model, given), layout.with_forced(chosen, terms.forced, 1)
     parameters = np.flatnonzero(np.append(1, inside[terms.term_of_column]))
     ones, shapes = np.ones(len(parameters)), stored.shapes_of(group, *draws)
     table = _table(group, shapes, parameters, ones, 0 * ones, 0 * ones, view.prob)
     return _viewed(table, group, model.family, view)
+
+
+def error_in_words(idata: xr.DataTree) -> str:
+    """A sentence on the means' Monte Carlo error, or nothing if no printed digit would show it."""
+    if stored.GROUP not in idata.children:
+        return ""
+    group, owner = idata[stored.GROUP], idata["design/term_of_column"].to_numpy()
+    often = np.append(1, layout.figures_of(idata)["inclusion"].values[owner]) >= _OFTEN_IN
+    often &= group["sd"].values > 0
+    share = np.max(group["mcse"].values[often] / group["sd"].values[often], initial=0)
+    if share < _INVISIBLE_ERROR:
+        return ""
+    return f"Draws leave a mean with an error of up to {written(100 * share, 1)}% of its sd."
 
 
 def family_of(idata: xr.DataTree) -> Family:

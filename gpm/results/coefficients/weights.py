@@ -19,6 +19,8 @@ _MOST_WORK = 4e8
 """For the leading models, in multiplications: about a third of a second."""
 _NEGLIGIBLE = 1e-9
 """As a share of the least probable term's probability."""
+_MOST_LEFT_OUT = 1e-3
+"""Far less than the error of a few thousand draws."""
 _TIED = 1 + 1e-7
 _SIZE_A_STRIDE, _LONGEST_STRIDE = 30, 4
 """Draws of large models are thinned, which keeps their sum under a tenth of a fit's time."""
@@ -68,6 +70,21 @@ def sum_over_models(problem: Problem, draws: Draws, found: "Enumeration | None")
     return ModelSum.of(problem, *listed)
 
 
+def fixed_draws(problem: Problem, found: "Enumeration | None", count: int) -> Draws | None:
+    """Where there is no closed form: draws that no seed changes, of models in their proportions.
+
+    None unless the leading models of an enumeration hold next to all of the probability.
+    """
+    if not problem.has_scorer or not found or not found.leading:
+        return None
+    models, reached = found.leading[0], np.cumsum(found.leading[1])
+    if reached[-1] < 1 - _MOST_LEFT_OUT:
+        return None
+    rng = np.random.default_rng(0)
+    picked = np.searchsorted(reached, reached[-1] * (rng.permutation(count) + 0.5) / count)
+    return problem.draw_parameters(models[picked][None], rng)
+
+
 def drawn_models(gamma: Indicators) -> tuple[Indicators, Weights]:
     """The distinct models among draws of shape (chain, draw, term)."""
     draws = gamma.reshape(-1, gamma.shape[-1])
@@ -87,7 +104,7 @@ def enumerated_models(found: "Enumeration", statistics: Statistics) -> tuple[Ind
     known = np.zeros(len(first))
     known[kinds[:count]] = probability[:count]
     kinds = np.where(first[kinds[count:]] < count, -1, kinds[count:])
-    each = max(1 - known.sum(), 0) / max(np.count_nonzero(kinds >= 0), 1)
+    each = max(1 - known.sum(), 0) / max(int(np.sum(kinds >= 0)), 1)
     return models[first], Weights.of_draws(kinds, known, each)
 
 

@@ -24,7 +24,8 @@ def draw_r_squared(family: Family, rows: Rows, draws: Draws) -> Floats:
     rows = family.ordinary_rows(rows, draws)
     regressions = _thinned(draws, int(np.clip(_CELLS // len(rows.y), _FEWEST_DRAWS, _MOST_DRAWS)))
     regressions = regressions.in_groups(rows)
-    effects = regressions.effects and regressions.effects.draw(np.random.default_rng(0))
+    groups = regressions.effects
+    effects = groups.draw(np.random.default_rng(0)) if groups else None
     trials = family.sizes(rows) if family.has_trials else np.ones(len(rows.y))
     weights = trials if rows.weights is None else trials * rows.weights
     weights, y = weights / weights.sum(), rows.y / np.maximum(trials, 1)

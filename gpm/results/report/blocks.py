@@ -16,6 +16,7 @@ MOST_TABLE_ROWS = 200
 _MOST_NAMED = 12
 
 type Cell = Callable[[Any], str]
+type Columns = Mapping[str, str | tuple[str, Cell]]
 
 
 @dataclass(frozen=True)
@@ -69,9 +70,7 @@ class Table:
     """The place of a column of text, beside the first."""
 
     @classmethod
-    def of(
-        cls, frame: pd.DataFrame, first: str, columns: Mapping[str, str | tuple[str, Cell]]
-    ) -> "Table":
+    def of(cls, frame: pd.DataFrame, first: str, columns: Columns) -> "Table":
         """The index under the title `first`, and some columns with their titles and formats."""
         header, cells = [first], [[_plain(label) for label in frame.index]]
         for name, given in columns.items():

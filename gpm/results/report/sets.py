@@ -7,7 +7,16 @@ import pandas as pd
 
 from gpm.basics.numerals import percent
 from gpm.results import plots
-from gpm.results.report.blocks import MOST_TABLE_ROWS, Block, Heading, Image, Table, Text, terms
+from gpm.results.report.blocks import (
+    MOST_TABLE_ROWS,
+    Block,
+    Columns,
+    Heading,
+    Image,
+    Table,
+    Text,
+    terms,
+)
 from gpm.results.report.subject import Subject
 
 
@@ -21,5 +30,8 @@ def shared(subject: Subject) -> Iterator[Block]:
     )
     yield Image.of(plots.plot_credible_sets, subject.idata, "The credible sets along the design")
     table = pd.DataFrame(sets, index=[f"One of {len(each.terms):,}" for each in sets])
-    columns = {"probability": ("Probability", percent), "terms": ("Most probable first", terms)}
+    columns: Columns = {
+        "probability": ("Probability", percent),
+        "terms": ("Most probable first", terms),
+    }
     yield replace(Table.of(table, "Set", columns), wordy=2)

@@ -8,7 +8,7 @@ import pandas as pd
 
 from gpm.basics.numerals import written, written_ratio
 from gpm.results import plots, tables
-from gpm.results.coefficients.table import coefficients
+from gpm.results.coefficients.table import coefficients, error_in_words
 from gpm.results.pairs import joint_inclusion
 from gpm.results.report.blocks import (
     MOST_TABLE_ROWS,
@@ -87,12 +87,13 @@ def sizes(subject: Subject) -> Iterator[Block]:
     centre = {"ratio": (ratio.capitalize(), cell)} if ratio else {"mean": ("Mean", cell)}
     ends = {"lower": ("5%", cell), "upper": ("95%", cell)}
     chances = {"probability": ("In the model", _two_places), "sign": ("Sign is right", _two_places)}
-    yield Table.of(shown, "Coefficient", centre | ends | chances)
+    yield Table.of(shown, "Coefficient", {**centre, **ends, **chances})
 
     averaged = coefficients(idata)
     intercept = averaged[: len(averaged) - len(subject.given_inclusion)]
     scale = f"on the {subject.family.link} scale" if ratio else "in the same units"
-    yield Text(f"Averaged over all models, {scale}. One without the term counts as a zero.", "note")
+    note = f"Averaged over all models, {scale}. One without the term counts as a zero."
+    yield Text(f"{note} {error_in_words(idata)}", "note")
     titles = {"mean": "Mean", "sd": "Standard deviation", "lower": "5%", "upper": "95%"}
     yield Table.of(pd.concat([intercept, averaged.loc[shown.index]]), "Coefficient", titles)
 
