@@ -253,7 +253,7 @@ class Model(Answers):
         }
         level = logging.INFO if log_engine else logging.DEBUG
         if is_quick(self.problem, validate.number("exact_seconds", exact_seconds, above=0)):
-            log.log(level, "Enumerating the models, so the probabilities are exact.")
+            log.log(level, "Enumerating the models, so there is no Monte Carlo error.")
             idata = self.enumerate(**shared)
         else:
             log.log(level, "Sampling the models, as there are too many to enumerate in seconds.")

@@ -3,6 +3,7 @@
 import logging
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
+from importlib.util import find_spec
 
 
 class _UntilConfigured(logging.StreamHandler):
@@ -39,7 +40,8 @@ def progress(label: str, total: float | None, show: bool) -> Iterator[Callable[.
     from rich.progress import Progress
 
     console = Console(stderr=True)
-    visible = console.is_terminal or console.is_jupyter
+    # In a notebook, rich can draw only through ipywidgets, and would warn at each bar.
+    visible = bool(find_spec("ipywidgets")) if console.is_jupyter else console.is_terminal
     with Progress(console=console, transient=True, disable=not visible) as bar:
         task = bar.add_task(label, total=total)
         yield lambda amount, **changes: bar.update(task, advance=amount, **changes)
