@@ -80,7 +80,7 @@ def diagnose(idata: xr.DataTree) -> Diagnosis:
         bound = float(figures["error_bound"])
         within = f", to within {bound:.2g}" if bound > 0 else ""
         summary = f"Exact, by enumeration{within}."
-        if idata.attrs["family"] != "gaussian":
+        if idata.attrs.get("family", "gaussian") != "gaussian":
             summary = f"Enumerated{within}, with each model scored by Laplace's method."
         mixing = Mixing((), pd.DataFrame(np.empty((0, 3)), columns=_TABLE_COLUMNS), ())
     objections = [Objection("mixing", problem) for problem in mixing.problems]
