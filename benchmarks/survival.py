@@ -9,6 +9,7 @@ from threadpoolctl import threadpool_limits
 
 import gpm
 from benchmarks.peers import installed, run_r
+from gpm.enumeration.engine import enumerate_models
 
 FORMULA = "Surv(time, event) ~ ."
 PEER_MODELS = 300
@@ -49,6 +50,15 @@ def _seconds(data: pd.DataFrame, **options: object) -> float:
     return time.process_time() - start
 
 
+def _enumeration_seconds(data: pd.DataFrame) -> float:
+    """From the design to the probabilities of all models."""
+    model, rng = gpm.Model(FORMULA, data), np.random.default_rng(1)
+    options = {"tolerance": 0.0, "n_draws": 1, "top": 100, "cores": 1, "client": None}
+    start = time.process_time()
+    enumerate_models(model.problem, rng=rng, progressbar=False, **options)
+    return time.process_time() - start
+
+
 def _enumeration() -> None:
     rng, veteran = np.random.default_rng(0), gpm.load_data("veteran")
     veteran = pd.get_dummies(veteran, drop_first=True, dtype=float)
@@ -61,12 +71,14 @@ def _enumeration() -> None:
     for name, data in frames.items():
         terms = data.shape[1] - 2
         row = {"data": name, "rows": len(data), "terms": terms}
-        row["gpm"] = 1e6 * _seconds(data) / 2**terms
+        row["enumeration"] = 1e6 * _enumeration_seconds(data) / 2**terms
+        row["whole result"] = 1e6 * _seconds(data) / 2**terms
         if installed("survival"):
             row["coxph.fit"] = 1e6 * float(run_r(PEER, data.astype(float)))
-            row["ratio"] = row["coxph.fit"] / row["gpm"]
+            row["ratio"] = row["coxph.fit"] / row["enumeration"]
+            row["whole ratio"] = row["coxph.fit"] / row["whole result"]
         rows.append(row)
-    print("CPU µs a model. gpm's run from the formula to the result, draws and checks included")
+    print("CPU µs a model. The whole result adds the formula, 4,000 draws and the checks")
     print(pd.DataFrame(rows).to_string(index=False, float_format="{:.3g}".format))
 
 
