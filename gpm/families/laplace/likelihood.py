@@ -32,6 +32,8 @@ _LEAST_INFORMATION = 1e-8
 class Likelihood(Family):
     cure_for_overdispersion: ClassVar[str | None] = None
     """For a family whose variance follows from its mean."""
+    has_several_modes: ClassVar[bool] = False
+    """If so, all fits share one start, or a score would depend on which model came before."""
 
     def checked(self, design: Design) -> Design:
         y = self.kept_rows(design).y

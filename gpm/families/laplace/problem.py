@@ -46,6 +46,8 @@ class LaplaceProblem(Problem):
 
     def scorer_for_neighbours(self) -> Laplace:
         scorer = self.scorer()
+        if self.fitter.family.has_several_modes:
+            return scorer
         start = scorer.start._replace(slope=scorer.start.slope.copy(), follows=True)
         return scorer._replace(start=start)
 

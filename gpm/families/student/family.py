@@ -45,6 +45,7 @@ class StudentT(Likelihood):
 
     name = "t"
     shape_names = ("sigma", "nu")
+    has_several_modes = True
 
     def __post_init__(self) -> None:
         if self.nu is not None:
