@@ -64,7 +64,7 @@ class GroupedProblem(Problem):
         scorer = self.integral.supplied(bound.scorer)
         return scorer and bind(scorer)
 
-    def log_bayes_factors(self, models: Indicators) -> Floats:
+    def log_bayes_factors(self, models: Indicators, neighbours: bool = False) -> Floats:
         scores, regular = np.full(len(models), -np.inf), np.ones(len(models), dtype=bool)
         if self._has_singular_models:
             regular[:] = [self._is_regular(gamma) for gamma in models.astype(np.int8)]
