@@ -9,6 +9,7 @@ SUITES = (
     "sampling",
     "lasso",
     "families",
+    "sets",
     "subsets",
     "verdict",
     "groups",

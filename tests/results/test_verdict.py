@@ -135,7 +135,7 @@ def test_a_signal_that_eight_copies_share_is_kept(engine, tmp_path):
     assert repr(inclusion.idxmax()) in objections(idata)["shared signal"]
     if engine == "enumerate":
         gpm.write_report(fit(data), tmp_path / "report.html")
-        headlines = (tmp_path / "report.html").read_text("utf-8").split("<dl>")[1].split("</dl>")[0]
+        headlines = (tmp_path / "report.html").read_text("utf-8").split("<h2>Coefficients")[0]
         assert "the intercept alone" not in headlines
         assert "at least one of" in headlines
 
