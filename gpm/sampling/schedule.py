@@ -121,7 +121,7 @@ def scored_sweeps(problem: Problem, best: Ints) -> int:
     if len(widths) <= _REMEMBERED_TERMS:
         return _REMEMBERED_SWEEPS
     fits = _window_size(len(widths), len(best)) / 2
-    microseconds = fits * problem.nanoseconds(widths[best].sum() + 1) / 1000
+    microseconds = fits * problem.nanoseconds(float(widths[best].sum() + 1)) / 1000
     return int(np.clip(_DRAW_MICROSECONDS / microseconds, 1, _REMEMBERED_SWEEPS))
 
 

@@ -1,6 +1,7 @@
 """Many sweeps of all the moves, as one call."""
 
 import math
+from typing import Any
 
 import numpy as np
 
@@ -62,7 +63,7 @@ def run(
     If `propose`, the indicators are only a wish: terms that the model cannot take are dropped.
     """
     done, spacing = 0, ledger.sweeps // max(len(trail.models), 1)
-    members = np.int64(0)  # Numba would compile the callees for a literal 0 as well.
+    members: Any = np.int64(0)  # Numba would compile the callees for a literal 0 as well.
     for term in range(len(work.gamma)):
         if work.gamma[term]:
             work.chosen[members] = term
@@ -86,7 +87,7 @@ def run(
                 break
         if _lacking(needs):
             return False
-        propose, members = np.bool_(False), np.int64(0)
+        propose, members = False, np.int64(0)
         for place in range(window.size.terms):
             term = window.terms[place]
             sums = ledger.terms[term]
