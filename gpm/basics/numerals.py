@@ -20,7 +20,10 @@ def percent(probability: float) -> str:
     return "under 1%" if probability < 0.01 else f"{probability:.0%}"
 
 
-def written_ratio(ratio: float, digits: int = 3) -> str:
-    """With so many digits of its distance from 1, so that 1.00042 does not become 1.00."""
-    zeros = -math.log10(abs(ratio - 1)) if 0 < abs(ratio - 1) < 1 else 0
-    return written(ratio, min(max(digits, digits - 1 + math.ceil(zeros)), 9))
+def written_interval(centre: float, lower: float, upper: float, ratio: bool = False) -> list[str]:
+    """All to the same place, which leaves two digits of the width, and of a ratio's lower end."""
+    values, unit = (centre, lower, upper), min(upper - lower, lower) if ratio else upper - lower
+    if not (unit >= _SMALLEST and max(map(abs, values)) < _LARGEST):
+        return [written(value) for value in values]
+    places = 1 - math.floor(math.log10(unit))
+    return [f"{round(value, places) + 0.0:,.{max(places, 0)}f}" for value in values]

@@ -7,6 +7,7 @@ from results import ENGINES, crime, frame, run
 from scipy import stats
 
 import gpm
+from gpm.families.student.family import _SET_ASIDE
 
 
 def direct_r_squared(mean, y, weights=None):
@@ -49,6 +50,9 @@ def test_r_squared_and_residuals_in_every_family(family):
     if family == "binomial":
         y = np.concatenate([np.arange(m) < hits for hits, m in zip(y, data.m, strict=True)])
         mean = mean.repeat(data.m, axis=1)
+    if family == "t":
+        ordinary = gpm.outliers(idata).residual.sort_index().abs().to_numpy() < _SET_ASIDE
+        mean, y = mean[:, ordinary], y[ordinary]
     assert_r_squared(idata, direct_r_squared(mean, y))
     table = gpm.residuals(idata)
     assert stats.kstest(table.residual, "norm").pvalue > 0.01

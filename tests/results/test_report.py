@@ -75,7 +75,7 @@ def test_the_opening_is_in_plain_words_and_numbers(tmp_path):
     text, given = words_of(Page(idata, tmp_path)), gpm.coefficients(idata, conditional=True)
     opening = text[text.index("This report") : text.index("Which predictors matter")]
     assert "The evidence is strong for a (over 99%)" in opening
-    assert f"+{round(given['mean']['a'], -2):,.0f} (+" in opening
+    assert f"+{round(given['mean']['a'], -3):,.0f} (+" in opening
     assert "for “mid” in f, against “high”" in opening
     assert f"accounts for {gpm.r_squared(idata)['mean']:.0%}" in opening
     assert "The effects have a robust prior" in text
@@ -88,7 +88,7 @@ def test_a_binary_response_is_told_in_odds(tmp_path):
     ratio = gpm.coefficients(idata, conditional=True, ratios=True).ratio["lwt"]
     text = words_of(Page(idata, tmp_path, sensitivity=gpm.prior_sensitivity(model, idata=idata)))
     assert "the odds that y is 1 are multiplied by" in text
-    assert f"{ratio:.4f} (" in text
+    assert f"{ratio:.3f} (" in text
     assert "Only the prior on models is varied" not in text
 
 

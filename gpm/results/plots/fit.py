@@ -44,6 +44,7 @@ def plot_residuals(
     marks = _draw_local_means(left, fitted, residual)
     if 0 < _SKEWED * fitted.min() < fitted.max() and 5 * np.median(fitted) < fitted.max():
         left.set_xscale("log")
+        left.xaxis.set(major_formatter="{x:,.10g}", minor_formatter="")
     else:
         canvas.plain_numbers(left.xaxis)
 

@@ -6,7 +6,7 @@ from typing import Any
 
 import pandas as pd
 
-from gpm.basics.numerals import percent, written, written_ratio
+from gpm.basics.numerals import percent, written_interval
 from gpm.results.coefficients.stored import reference_levels
 from gpm.results.fit import stored as fit
 from gpm.results.report.blocks import Block, Items, Text, in_words, sentence, term
@@ -135,10 +135,10 @@ def _sizes_of(subject: Subject, name: str, rows: pd.DataFrame) -> list[str]:
 
 def _size(subject: Subject, row: Any) -> str:
     if subject.family.ratio:
-        figures = [written_ratio(value) for value in (row.ratio, row.lower, row.upper)]
+        figures = written_interval(row.ratio, row.lower, row.upper, ratio=True)
     else:
-        signed = (row.mean, row.lower, row.upper)
-        figures = [("+" if each > 0 else "") + written(each, 3) for each in signed]
+        figures = written_interval(row.mean, row.lower, row.upper)
+        figures = [each if each.startswith("-") else f"+{each}" for each in figures]
     minus = (figure.replace("-", "−") for figure in figures)
     return sentence("<strong>{}</strong> ({} to {})", *minus)
 
@@ -167,7 +167,7 @@ def _cautions(subject: Subject) -> Iterator[Block]:
         each = (
             sentence("{} ({} to {})", term(t), percent(low[t]), percent(high[t])) for t in moved
         )
-        text = "Other reasonable starting assumptions (priors) change the answer for {}."
+        text = "Stricter or looser starting assumptions (priors) change the answer for {}."
         lines.append(sentence(text, in_words(each, _MOST_SIZES)))
     lines.append(
         "These are associations, which need not be causes. A low probability means that the data "

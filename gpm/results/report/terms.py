@@ -1,18 +1,20 @@
 """The report's sections on terms, coefficients and models."""
 
+import re
 from collections.abc import Iterator
 from dataclasses import replace
 
 import numpy as np
 import pandas as pd
 
-from gpm.basics.numerals import written, written_ratio
+from gpm.basics.numerals import written, written_interval
 from gpm.results import plots, tables
 from gpm.results.coefficients.table import coefficients, error_in_words
 from gpm.results.pairs import joint_inclusion
 from gpm.results.report.blocks import (
     MOST_TABLE_ROWS,
     Block,
+    Columns,
     Heading,
     Image,
     Table,
@@ -83,11 +85,15 @@ def sizes(subject: Subject) -> Iterator[Block]:
     meaning = f"As {ratio}s" if ratio and ratio.endswith("ratio") else "As ratios of means"
     note = f"{meaning if ratio else 'In the units of the data'}, in the models that hold the term."
     yield Text(note + part_of(len(shown), len(subject.given_inclusion)), "note")
-    cell = written_ratio if ratio else written
-    centre = {"ratio": (ratio.capitalize(), cell)} if ratio else {"mean": ("Mean", cell)}
-    ends = {"lower": ("5%", cell), "upper": ("95%", cell)}
+    titles = {"mean": "Mean", "lower": "5%", "upper": "95%"}
+    figures: Columns = titles
+    if ratio:
+        titles = {"ratio": ratio.capitalize(), "lower": "5%", "upper": "95%"}
+        texts = [written_interval(*row, ratio=True) for row in shown[list(titles)].to_numpy()]
+        shown[list(titles)] = pd.DataFrame(texts, shown.index, list(titles))
+        figures = {name: (title, str) for name, title in titles.items()}
     chances = {"probability": ("In the model", _two_places), "sign": ("Sign is right", _two_places)}
-    yield Table.of(shown, "Coefficient", {**centre, **ends, **chances})
+    yield Table.of(shown.rename(index=_spaced), "Coefficient", {**figures, **chances})
 
     averaged = coefficients(idata)
     intercept = averaged[: len(averaged) - len(subject.given_inclusion)]
@@ -95,7 +101,13 @@ def sizes(subject: Subject) -> Iterator[Block]:
     note = f"Averaged over all models, {scale}. One without the term counts as a zero."
     yield Text(f"{note} {error_in_words(idata)}", "note")
     titles = {"mean": "Mean", "sd": "Standard deviation", "lower": "5%", "upper": "95%"}
-    yield Table.of(pd.concat([intercept, averaged.loc[shown.index]]), "Coefficient", titles)
+    averaged = pd.concat([intercept, averaged.loc[shown.index]]).rename(index=_spaced)
+    yield Table.of(averaged, "Coefficient", titles)
+
+
+def _spaced(column: str) -> str:
+    """A level's name as "site (north)", which reads and wraps better than "site[T.north]"."""
+    return re.sub(r"\[T\.([^]]*)\]", r" (\1)", column)
 
 
 def models(subject: Subject) -> Iterator[Block]:
