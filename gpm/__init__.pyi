@@ -14,9 +14,9 @@ from .estimators import BMAClassifier as BMAClassifier
 from .estimators import BMARegressor as BMARegressor
 from .families.student.family import StudentT as StudentT
 from .model import Model as Model
+from .priors.custom import CustomPrior as CustomPrior
 from .priors.g import BIC as BIC
 from .priors.g import BetaPrime as BetaPrime
-from .priors.g import CustomPrior as CustomPrior
 from .priors.g import FixedG as FixedG
 from .priors.g import GeneralizedG as GeneralizedG
 from .priors.g import HyperG as HyperG

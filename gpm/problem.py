@@ -117,6 +117,11 @@ class Draws:
     log_weight: Floats
     """The unnormalised log prior of the model."""
 
+    @property
+    def likeliest(self) -> tuple[np.intp, ...]:
+        """The chain and draw of the most probable model."""
+        return np.unravel_index((self.log_weight + self.log_bayes_factor).argmax(), self.g.shape)
+
 
 @dataclass(frozen=True, eq=False)
 class Figures:

@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING
 import numpy as np
 import pandas as pd
 
-from gpm.by_tests.full import FullModel, LeastSquares
+from gpm.by_tests.full import Estimates, FullModel
 from gpm.by_tests.submodel import Submodel
 from gpm.data.design import Design
 
@@ -25,7 +25,7 @@ _ROWS_AROUND = 8
 @dataclass(frozen=True, eq=False, repr=False)
 class Choice:
     model: Submodel
-    fit: LeastSquares
+    fit: Estimates
     table: pd.DataFrame
     """For each complexity, the admissible submodel of largest p-value or, if none is, of all."""
     criteria: dict[str, Submodel]

@@ -20,7 +20,7 @@ COLLINEAR = 1e-9
 
 
 @dataclass(frozen=True, eq=False)
-class LeastSquares:
+class Estimates:
     """A least-squares fit. Its standard errors take no account of the selection."""
 
     coefficients: pd.DataFrame
@@ -104,7 +104,7 @@ class FullModel:
         prices = {"bic": math.log(self.n), "hqic": 2 * math.log(math.log(self.n)), "aic": 2.0}
         return {name: misfit + price * parameters for name, price in prices.items()}
 
-    def fit(self, matrix: Floats, excess: float) -> LeastSquares:
+    def fit(self, matrix: Floats, excess: float) -> Estimates:
         """Of the submodel β = Dγ, with D the `matrix`."""
         basis, triangle = np.linalg.qr(self.triangle @ matrix)
         spread = solve_triangular(triangle, matrix.T, trans="T")
@@ -117,7 +117,7 @@ class FullModel:
             },
             index=pd.Index(self.columns, name="column"),
         )
-        return LeastSquares(table[matrix.any(axis=1)], sigma, 1 - rss / self.null_rss, freedom)
+        return Estimates(table[matrix.any(axis=1)], sigma, 1 - rss / self.null_rss, freedom)
 
 
 def excess_of(columns: Floats, responses: Floats) -> Floats:

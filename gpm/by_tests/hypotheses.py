@@ -11,7 +11,7 @@ import numpy as np
 from gpm.basics import validate
 from gpm.basics.arrays import Floats, Ints
 from gpm.by_tests.full import FullModel
-from gpm.by_tests.lattice import Effort
+from gpm.by_tests.lattice import Allowance
 from gpm.by_tests.submodel import Submodel
 from gpm.data.design import Design, Rows
 from gpm.data.formula import from_formula
@@ -21,7 +21,7 @@ MOST_LISTED = 2**20
 
 
 @dataclass(frozen=True, eq=False)
-class Regression:
+class StatedRegression:
     """The regression as the user states it."""
 
     formula: str
@@ -75,7 +75,7 @@ class Space(ABC):
     def every(self) -> Candidates:
         """All submodels, or a refusal if there are too many."""
 
-    def contenders(self, effort: Effort) -> Candidates:
+    def contenders(self, allowance: Allowance) -> Candidates:
         """Any submodels that include, for each number of parameters, the one of least excess."""
         return self.every()
 
@@ -91,7 +91,7 @@ class Hypotheses(ABC):
     """A kind of submodel, which users pass as `family`."""
 
     @abstractmethod
-    def space(self, regression: Regression) -> Space: ...
+    def space(self, regression: StatedRegression) -> Space: ...
 
 
 def rows_of(design: Design, family: Hypotheses) -> Rows:

@@ -27,7 +27,7 @@ _PATIENT_ROUNDS = 100
 
 
 @dataclass(frozen=True)
-class Effort:
+class Allowance:
     """How long a search may take, and what it may leave out."""
 
     max_seconds: float = np.inf
@@ -38,7 +38,7 @@ class Effort:
 
 
 @dataclass(frozen=True, eq=False)
-class Lattice:
+class SubsetLattice:
     """A subset is a row of flags. Its excess is S − R."""
 
     triangle: Floats
@@ -83,41 +83,42 @@ class Lattice:
             triangles[dropped] = np.linalg.qr(rest[dropped], mode="r")
         return triangles[beginning, 0, 0] ** 2
 
-    def best_of_each_size(self, effort: Effort) -> tuple[Flags, Floats, Floats]:
+    def best_of_each_size(self, allowance: Allowance) -> tuple[Flags, Floats, Floats]:
         """For each number of columns: the best subset found, its excess, and the least possible.
 
-        The two differ where a long search went on only for subsets under the effort's ceilings.
+        The two differ where a long search went on only for subsets under the allowance's ceilings.
         """
         from gpm.by_tests.kernels.state import at_root
 
         self._refuse_oversized()
         state = at_root(self.triangle, self.response, self.widths, self.parents, self.weak)
-        self._search(state, effort)
+        self._search(state, allowance)
         found = np.isfinite(state.best_excess)
         subsets = state.best_terms[found, None] >> np.arange(len(self.widths)) & 1
         return subsets == 1, state.best_excess[found], state.ceilings[found]
 
-    def _search(self, state: "Search", effort: Effort) -> None:
+    def _search(self, state: "Search", allowance: Allowance) -> None:
         from gpm.by_tests.kernels.branch import search
 
-        depth, sizes, most = 0, self.sizes(), effort.max_seconds * _ROUNDS_A_SECOND
+        depth, sizes, most = 0, self.sizes(), allowance.max_seconds * _ROUNDS_A_SECOND
         for _ in range(_PATIENT_ROUNDS):
             if (depth := search(state, depth, _WORK_A_ROUND)) < 0:
                 return
         log.info("Many subsets fit about equally well, so this search takes longer.")
         with progress(
-            "Searching, at the longest", most, effort.progressbar and most < np.inf
+            "Searching, at the longest", most, allowance.progressbar and most < np.inf
         ) as advance:
             for rounds in itertools.count(1):
                 if rounds > most:
                     raise ValueError(
                         f"so many subsets of the {len(self.widths)} terms fit about equally well "
-                        f"that the search did not end in max_seconds={effort.max_seconds:g}. Raise "
-                        "that, leave out or force some terms, or use gpm.Model, which weighs them"
+                        f"that the search did not end in max_seconds={allowance.max_seconds:g}. "
+                        "Raise that, leave out or force some terms, or use gpm.Model, which weighs "
+                        "them"
                     )
-                if effort.ceilings is not None:
+                if allowance.ceilings is not None:
                     best = state.best_excess[sizes]
-                    lower = np.where(best < np.inf, effort.ceilings(best, rounds / most), np.inf)
+                    lower = np.where(best < np.inf, allowance.ceilings(best, rounds / most), np.inf)
                     state.ceilings[sizes] = np.minimum(state.ceilings[sizes], lower)
                 if (depth := search(state, depth, _WORK_A_ROUND)) < 0:
                     return

@@ -9,7 +9,7 @@ import pandas as pd
 from gpm.basics.arrays import Floats
 from gpm.basics.messages import listed
 from gpm.by_tests.full import ROUNDING, FullModel, dependent, excess_of
-from gpm.by_tests.hypotheses import Candidates, Hypotheses, Regression, Space
+from gpm.by_tests.hypotheses import Candidates, Hypotheses, Space, StatedRegression
 from gpm.by_tests.submodel import Submodel
 from gpm.data.terms import Terms
 
@@ -33,7 +33,7 @@ class Matrices(Hypotheses):
     def __repr__(self) -> str:
         return f"Matrices({listed(self.matrices)})"
 
-    def space(self, regression: Regression) -> "MatrixSpace":
+    def space(self, regression: StatedRegression) -> "MatrixSpace":
         if len(regression.always):
             raise ValueError("`always` does not go with Matrices: each matrix says what it keeps")
         design = regression.design()

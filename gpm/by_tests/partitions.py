@@ -15,26 +15,27 @@ from gpm.by_tests.hypotheses import (
     MOST_LISTED,
     Candidates,
     Hypotheses,
-    Regression,
     Space,
+    StatedRegression,
     not_in_memory,
     rows_of,
     too_many_to_list,
 )
-from gpm.by_tests.lattice import Effort
+from gpm.by_tests.lattice import Allowance
 from gpm.by_tests.submodel import Submodel
 from gpm.data import limits
+from gpm.data.advice import quoted
 from gpm.data.columns import as_frame, refuse_repeated
 from gpm.data.design import Design, Rows
 from gpm.data.files.sources import source_of
-from gpm.data.formula.syntax import parse, quoted
+from gpm.data.formula.syntax import parse
 
 
 @dataclass(frozen=True)
 class Partitions(Hypotheses):
     """For a formula such as "y ~ group". Each distinct value of the column is a level."""
 
-    def space(self, regression: Regression) -> "PartitionSpace":
+    def space(self, regression: StatedRegression) -> "PartitionSpace":
         if source_of(regression.data) is not None:
             raise not_in_memory(self)
         frame = as_frame(regression.data)
@@ -54,7 +55,7 @@ class Partitions(Hypotheses):
         return PartitionSpace(design, rows, groups, levels[present].tolist())
 
 
-def _sides(regression: Regression, frame: pd.DataFrame) -> tuple[str, str]:
+def _sides(regression: StatedRegression, frame: pd.DataFrame) -> tuple[str, str]:
     """The response as it is written in a formula, and the factor's column."""
     reserved = [regression.weights] if isinstance(regression.weights, str) else []
     formula = parse(regression.formula, frame.columns, reserved)
@@ -74,7 +75,7 @@ class PartitionSpace(Space):
     """A key has the number of each level's block."""
 
     def __init__(self, design: Design, rows: Rows, groups: Ints, levels: list[Any]) -> None:
-        weights = np.ones(len(groups)) if rows.weights is None else rows.weights
+        weights = rows.weights_or_ones()
         origin, scale = np.average(rows.y, weights=weights), design.statistics.response_scale
         y = (rows.y - origin) / scale
         self._levels, self._weights = levels, np.bincount(groups, weights)
@@ -105,7 +106,7 @@ class PartitionSpace(Space):
             excess += np.einsum("ij,ij->i", weights, (self._means - means[:, None]) ** 2)
         return Candidates(keys, keys.max(axis=1) + 1, excess)
 
-    def contenders(self, effort: Effort) -> Candidates:
+    def contenders(self, allowance: Allowance) -> Candidates:
         order = np.argsort(self._means, kind="stable")
         runs, excess = _best_runs(self._means[order], self._weights[order])
         return Candidates(runs[:, np.argsort(order)], np.array(self.sizes()), excess)

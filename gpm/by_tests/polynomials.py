@@ -10,8 +10,8 @@ from gpm.basics import validate
 from gpm.basics.arrays import Flags, Floats
 from gpm.basics.messages import listed
 from gpm.by_tests.full import FullModel, refuse_dependent, refuse_few_rows
-from gpm.by_tests.hypotheses import Candidates, Hypotheses, Regression, rows_of
-from gpm.by_tests.lattice import Effort
+from gpm.by_tests.hypotheses import Candidates, Hypotheses, StatedRegression, rows_of
+from gpm.by_tests.lattice import Allowance
 from gpm.by_tests.submodel import Submodel
 from gpm.by_tests.subsets import SubsetSpace
 from gpm.data.design import Design, Rows
@@ -35,7 +35,7 @@ class Polynomials(Hypotheses):
                 f"to tell apart. The limit is {MOST_DEGREE}"
             )
 
-    def space(self, regression: Regression) -> "PolynomialSpace":
+    def space(self, regression: StatedRegression) -> "PolynomialSpace":
         design = regression.design()
         terms = self._terms(design.terms)
         refuse_few_rows(design.statistics.n, 1 + len(terms.columns))
@@ -62,7 +62,7 @@ class Polynomials(Hypotheses):
 
 
 class PolynomialSpace(SubsetSpace):
-    def contenders(self, effort: Effort) -> Candidates:
+    def contenders(self, allowance: Allowance) -> Candidates:
         # Branch and bound would invert the triangle, and lose the small differences between powers.
         return self.every()
 

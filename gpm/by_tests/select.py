@@ -15,8 +15,8 @@ from gpm.basics.messages import listed, log, progress
 from gpm.by_tests.calibration import CALIBRATIONS
 from gpm.by_tests.choice import Choice
 from gpm.by_tests.full import FullModel
-from gpm.by_tests.hypotheses import Candidates, Hypotheses, Regression, Space
-from gpm.by_tests.lattice import Effort
+from gpm.by_tests.hypotheses import Candidates, Hypotheses, Space, StatedRegression
+from gpm.by_tests.lattice import Allowance
 from gpm.by_tests.rule import Rule
 from gpm.by_tests.submodel import Complexity, Grading, Level, Submodel
 from gpm.by_tests.subsets import Subsets
@@ -59,10 +59,10 @@ def select_by_tests(
     if not isinstance(family, Hypotheses):
         raise ValueError(f"family must be a family, such as gpm.Polynomials(3); got {family!r}")
     validate.choice("calibration", calibration, CALIBRATIONS)
-    grading, effort = Grading(complexity, level), _effort(max_seconds, progressbar)
-    space = family.space(Regression(formula, data, always, weights, heredity, drop_missing))
+    grading, allowance = Grading(complexity, level), _allowance(max_seconds, progressbar)
+    space = family.space(StatedRegression(formula, data, always, weights, heredity, drop_missing))
     space.full.refuse_perfect_fit()
-    return _choice(space, *_search(space, grading, calibration, effort))
+    return _choice(space, *_search(space, grading, calibration, allowance))
 
 
 def best_subsets(
@@ -81,9 +81,9 @@ def best_subsets(
 
     The columns are `terms`, `intercept`, `rss`, `r2`, `bic`, `hqic` and `aic`.
     """
-    regression = Regression(formula, data, always, weights, heredity, drop_missing)
+    regression = StatedRegression(formula, data, always, weights, heredity, drop_missing)
     space = Subsets(select_intercept).space(regression)
-    keys, parameters, excess, _ = space.contenders(_effort(max_seconds, progressbar))
+    keys, parameters, excess, _ = space.contenders(_allowance(max_seconds, progressbar))
     full, subsets = space.full, list(map(space.describe, keys, parameters.tolist()))
     columns = {
         "terms": [list(subset.terms) for subset in subsets],
@@ -95,14 +95,14 @@ def best_subsets(
     return pd.DataFrame(columns | full.criteria(parameters, excess), index=index)
 
 
-def _effort(max_seconds: float, progressbar: bool) -> Effort:
+def _allowance(max_seconds: float, progressbar: bool) -> Allowance:
     if max_seconds != np.inf:
         validate.number("max_seconds", max_seconds, above=0)
-    return Effort(max_seconds, progressbar)
+    return Allowance(max_seconds, progressbar)
 
 
 def _search(
-    space: Space, grading: Grading, calibration: str, effort: Effort
+    space: Space, grading: Grading, calibration: str, allowance: Allowance
 ) -> tuple[Candidates, Rule]:
     """The submodels that might win, and their tests.
 
@@ -117,9 +117,11 @@ def _search(
 
     if (by_size := grading.by_size(sizes, full.k)) is None:
         found = space.every()
-        return found, rule(found.parameters, _grade_each(space, found, grading, effort.progressbar))
+        return found, rule(
+            found.parameters, _grade_each(space, found, grading, allowance.progressbar)
+        )
     ceilings = partial(_ceilings, full, rule(np.array(sizes), by_size.values()))
-    found = space.contenders(replace(effort, ceilings=ceilings))
+    found = space.contenders(replace(allowance, ceilings=ceilings))
     return found, rule(found.parameters, map(by_size.__getitem__, found.parameters))
 
 

@@ -11,11 +11,11 @@ from gpm.by_tests.hypotheses import (
     MOST_LISTED,
     Candidates,
     Hypotheses,
-    Regression,
     Space,
+    StatedRegression,
     too_many_to_list,
 )
-from gpm.by_tests.lattice import Effort, Lattice
+from gpm.by_tests.lattice import Allowance, SubsetLattice
 from gpm.by_tests.submodel import Submodel
 from gpm.data.terms import Terms
 
@@ -28,7 +28,7 @@ class Subsets(Hypotheses):
 
     select_intercept: bool = False
 
-    def space(self, regression: Regression) -> "SubsetSpace":
+    def space(self, regression: StatedRegression) -> "SubsetSpace":
         design = regression.design()
         count = len(design.terms.candidates)
         if count > MOST_TERMS:
@@ -55,7 +55,7 @@ class SubsetSpace(Space):
         whole = np.linalg.qr(np.column_stack([full.triangle[:, order], full.response]), mode="r")
         rest = whole[len(self._fixed) :, len(self._fixed) :]
         parents = [tuple(first + p for p in each) for each in terms.candidate_parents(heredity)]
-        self._lattice = Lattice(
+        self._lattice = SubsetLattice(
             triangle=rest[:, :-1] / np.hypot.reduce(rest[:, :-1], axis=0, initial=0.0),
             response=rest[:, -1],
             widths=np.r_[np.ones(first, dtype=np.int64), terms.widths[~terms.forced]],
@@ -75,8 +75,8 @@ class SubsetSpace(Space):
             raise too_many_to_list(f"up to {count}" if any(self._lattice.parents) else count)
         return self._candidates(subsets, self._lattice.excess(subsets))
 
-    def contenders(self, effort: Effort) -> Candidates:
-        return self._candidates(*self._lattice.best_of_each_size(effort))
+    def contenders(self, allowance: Allowance) -> Candidates:
+        return self._candidates(*self._lattice.best_of_each_size(allowance))
 
     def _candidates(
         self, subsets: Flags, excess: Floats, least: Floats | None = None

@@ -83,7 +83,7 @@ def refuse_overflow(moments: Moments) -> None:
 def moments_of(rows: Rows) -> Moments:
     """Compressed moments, taken a block of rows at a time."""
     X, weights = rows.X, rows.weights
-    y = rows.y if rows.offset is None else rows.y - rows.offset
+    y = rows.less_offset()
     step = max(_BLOCK_CELLS // (X.shape[1] + 1), 8 * X.shape[1])
     blocks = (slice(start, start + step) for start in range(0, len(y), step))
     each = (

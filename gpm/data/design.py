@@ -37,6 +37,13 @@ class Rows:
     labels: "pd.Index | None" = None
     """What the user calls each row."""
 
+    def weights_or_ones(self) -> Floats:
+        return np.ones(len(self.y)) if self.weights is None else self.weights
+
+    def less_offset(self, at: Ints | slice = slice(None)) -> Floats:
+        """The response of these rows, with the offset taken off."""
+        return self.y[at] if self.offset is None else self.y[at] - self.offset[at]
+
     def taken(self, at: Ints) -> "Rows":
         present = {name: values for name, values in vars(self).items() if values is not None}
         return replace(self, **{name: values[at] for name, values in present.items()})

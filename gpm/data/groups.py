@@ -55,11 +55,11 @@ def _split(rows: Rows, left: Floats | None) -> GroupMeans:
     """Fill `left`, if it is given, with each column less its groups' means."""
     groups = rows.groups
     assert groups is not None
-    weights = np.ones(len(groups)) if rows.weights is None else rows.weights
+    weights = rows.weights_or_ones()
     counts, sizes = np.bincount(groups), np.bincount(groups, weights)
     shares, member = weights / sizes[groups], np.empty(len(sizes), np.int64)
     member[groups] = np.arange(len(groups))
-    columns = [*rows.X.T, rows.y if rows.offset is None else rows.y - rows.offset]
+    columns = [*rows.X.T, rows.less_offset()]
     origins, means = np.empty(len(columns)), np.empty((len(columns), len(sizes)))
     for place, column in enumerate(columns):
         # Shifting by one of its group's rows is exact for a column that is constant within groups.

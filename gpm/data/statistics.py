@@ -67,6 +67,14 @@ class Statistics:
         """The most terms that can leave a residual degree of freedom."""
         return int(np.searchsorted(np.cumsum(np.sort(self.widths)), self.freedom))
 
+    def most_columns(self, terms: int) -> int:
+        """In any model of so many candidate terms."""
+        return int(np.sort(self.widths)[::-1][:terms].sum())
+
+    def strengths(self) -> Floats:
+        """For each term, its columns' squared correlations with the response, summed."""
+        return np.add.reduceat((self.columns @ self.response) ** 2, self.starts[:-1])
+
     @property
     def log_null_marginal(self) -> float:
         """log Γ(f/2) − (f/2) log(π RSS0) − ½ log|X0'WX0| + ½ Σ log w, with f = n − k0."""

@@ -98,8 +98,7 @@ class Plan:
 
 def whole_tree(problem: Problem) -> Plan:
     """Parents are decided first, and then the terms that the guide finds strongest."""
-    space, guide = problem.space, problem.statistics
-    strength = np.add.reduceat((guide.columns @ guide.response) ** 2, guide.starts[:-1])
+    space, strength = problem.space, problem.statistics.strengths()
     root = Subtree(np.zeros(space.n_terms, np.int8), np.lexsort((-strength, -generations(space))))
     return Plan([root], -np.inf, root.log_count(space))
 

@@ -10,7 +10,8 @@ from gpm.basics.arrays import Floats
 from gpm.data.design import Design, Rows
 from gpm.families.base import Shapes, refuse_rows
 from gpm.families.laplace.kernels import records
-from gpm.families.laplace.likelihood import Likelihood, pack, weights_of
+from gpm.families.laplace.likelihood import Likelihood
+from gpm.families.laplace.response import pack
 
 
 @dataclass(frozen=True)
@@ -46,17 +47,17 @@ class Proportion(Likelihood):
 
     def count_rows(self, design: Design) -> int:
         rows = self.kept_rows(design)
-        return round(float(self.sizes(rows) @ weights_of(rows)))
+        return round(float(self.sizes(rows) @ rows.weights_or_ones()))
 
     def response(self, rows: Rows) -> records.Response:
-        trials, weights = self.sizes(rows), weights_of(rows)
+        trials, weights = self.sizes(rows), rows.weights_or_ones()
         if np.all(trials == 1) and np.all(weights == 1):
             return pack(records.BERNOULLI, rows.y, weights)
         ways = gammaln(trials + 1) - gammaln(rows.y + 1) - gammaln(trials - rows.y + 1)
         return pack(records.BINOMIAL, weights * rows.y, weights * trials, constant=weights @ ways)
 
     def first_guess(self, rows: Rows, offset: Floats) -> list[float]:
-        weights = weights_of(rows)
+        weights = rows.weights_or_ones()
         return [logit(weights @ rows.y / (weights @ self.sizes(rows))) - offset.mean()]
 
     def distribution(self, eta: Floats, shapes: Shapes, sizes: Floats) -> Any:

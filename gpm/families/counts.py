@@ -10,7 +10,8 @@ from gpm.basics.arrays import Floats
 from gpm.data.design import Design, Rows
 from gpm.families.base import Shapes, refuse_rows
 from gpm.families.laplace.kernels import records
-from gpm.families.laplace.likelihood import Likelihood, pack, tally, weights_of
+from gpm.families.laplace.likelihood import Likelihood
+from gpm.families.laplace.response import pack, tally
 
 _LOG_LARGEST = 36.0
 """Of a mean. Beyond it a float no longer holds whole numbers, and NumPy cannot draw them."""
@@ -35,11 +36,11 @@ class Poisson(Likelihood):
         return super().checked(design)
 
     def response(self, rows: Rows) -> records.Response:
-        weights = weights_of(rows)
+        weights = rows.weights_or_ones()
         return pack(records.POISSON, rows.y, weights, constant=-weights @ gammaln(rows.y + 1))
 
     def first_guess(self, rows: Rows, offset: Floats) -> list[float]:
-        weights = weights_of(rows)
+        weights = rows.weights_or_ones()
         return [np.log(weights @ rows.y) - logsumexp(offset, b=weights)]
 
     def surprises(self, y: Floats, mean: Floats, shapes: Shapes) -> Floats:
@@ -60,7 +61,7 @@ class NegativeBinomial(Poisson):
     cure_for_overdispersion = None
 
     def response(self, rows: Rows) -> records.Response:
-        tallies = tally(rows.y, weights_of(rows))
+        tallies = tally(rows.y, rows.weights_or_ones())
         counts = super().response(rows)
         return counts._replace(likelihood=records.NEGATIVE_BINOMIAL, shapes=1, tallies=tallies)
 
@@ -74,7 +75,7 @@ class NegativeBinomial(Poisson):
         return {"alpha": rng.exponential(size=count) ** -2}
 
     def information(self, rows: Rows, eta: Floats, shapes: Shapes, observed: Floats) -> Floats:
-        return weights_of(rows) / (np.exp(-eta) + 1 / shapes["alpha"])
+        return rows.weights_or_ones() / (np.exp(-eta) + 1 / shapes["alpha"])
 
     def surprises(self, y: Floats, mean: Floats, shapes: Shapes) -> Floats:
         return 2 * (rel_entr(y, mean) - rel_entr(y + shapes["alpha"], mean + shapes["alpha"]))

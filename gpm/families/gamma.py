@@ -12,8 +12,9 @@ from gpm.data.design import Design, Rows
 from gpm.families.base import Shapes, refuse_rows
 from gpm.families.gaussian import noise
 from gpm.families.laplace.kernels import records
-from gpm.families.laplace.likelihood import Likelihood, pack, tally, weights_of
+from gpm.families.laplace.likelihood import Likelihood
 from gpm.families.laplace.residuals import RowChecks, central_fit
+from gpm.families.laplace.response import pack, tally
 from gpm.problem import Draws, Figures, Problem
 
 
@@ -37,7 +38,7 @@ class Gamma(Likelihood):
         """On the normal scores of the rows' places in their distributions (Dunn and Smyth 1996)."""
         rows = self.kept_rows(design)
         eta, shapes = central_fit(rows, draws)
-        shape = shapes["alpha"] * weights_of(rows)
+        shape = shapes["alpha"] * rows.weights_or_ones()
         scaled = shape * rows.y / self.mean(eta)
         below, above = gammainc(shape, scaled), gammaincc(shape, scaled)
         scores = np.sign(above - below) * ndtri(np.minimum(below, above).clip(min=1e-300))
@@ -51,12 +52,12 @@ class Gamma(Likelihood):
         return checks.effect_of(outliers, cure) or checks.leverage(fit) + checks.spread(fit)
 
     def response(self, rows: Rows) -> records.Response:
-        logs, weights = np.log(rows.y), weights_of(rows)
+        logs, weights = np.log(rows.y), rows.weights_or_ones()
         packed = pack(records.GAMMA, logs, weights, constant=-logs.sum())
         return packed._replace(shapes=1, dispersed=True, tallies=tally(weights, np.ones(len(logs))))
 
     def first_guess(self, rows: Rows, offset: Floats) -> list[float]:
-        logs, weights = np.log(rows.y) - offset, weights_of(rows)
+        logs, weights = np.log(rows.y) - offset, rows.weights_or_ones()
         level = logsumexp(logs, b=weights / weights.sum())
         deviance = 2 * weights @ (level - logs)
         return [np.log(deviance / len(logs)), level]
@@ -68,7 +69,7 @@ class Gamma(Likelihood):
         return 1 / shapes["alpha"]
 
     def information(self, rows: Rows, eta: Floats, shapes: Shapes, observed: Floats) -> Floats:
-        return weights_of(rows) * shapes["alpha"]
+        return rows.weights_or_ones() * shapes["alpha"]
 
     def distribution(self, eta: Floats, shapes: Shapes, sizes: Floats) -> Any:
         from scipy import stats

@@ -116,7 +116,7 @@ def _other_prior(idata: xr.DataTree, prior: GPrior) -> str:
     if on_g == repr(prior):
         return f"its prior on g also prints as {on_g}, but has another density"
     difference = f"its prior on g is {on_g}, and not {prior!r}"
-    if on_g.startswith("CustomPrior") or not hasattr(on_g_priors, on_g.partition("(")[0]):
+    if not hasattr(on_g_priors, on_g.partition("(")[0]):
         return difference
     line = f"prior=gpm.{on_g}"
     if on_models != "own" and "by term" not in on_models:

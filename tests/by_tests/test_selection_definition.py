@@ -11,7 +11,7 @@ from scipy import stats
 
 import gpm
 from gpm.by_tests import Submodel
-from gpm.by_tests.lattice import Effort, Lattice
+from gpm.by_tests.lattice import Allowance, SubsetLattice
 
 SEEDS = range(8)
 GRADINGS = {
@@ -101,11 +101,11 @@ def test_branch_and_bound_finds_the_least_of_every_size(seed):
     X = rng.normal(size=(m + 3, m)) + rng.uniform(0, 3) * rng.normal(size=(m + 3, 1))
     y = X @ (rng.normal(size=m) * (rng.random(m) < 0.3)) + rng.normal(size=m + 3)
     basis, triangle = np.linalg.qr(X)
-    lattice = Lattice(triangle, y @ basis, widths, parents, weak=seed % 4 == 1)
+    lattice = SubsetLattice(triangle, y @ basis, widths, parents, weak=seed % 4 == 1)
     subsets = lattice.subsets(2**12)
     sizes, excess = subsets @ widths, lattice.excess(subsets)
     best = [np.where(sizes == size, excess, np.inf).argmin() for size in np.unique(sizes)]
-    found, found_excess, _ = lattice.best_of_each_size(Effort())
+    found, found_excess, _ = lattice.best_of_each_size(Allowance())
     np.testing.assert_array_equal(found, subsets[best])
     np.testing.assert_allclose(found_excess, excess[best], rtol=1e-9)
 

@@ -11,8 +11,9 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from numpy.testing import assert_allclose, assert_array_equal
 
+from gpm.data.advice import quoted
 from gpm.data.formula import from_formula
-from gpm.data.formula.syntax import excluding, quoted
+from gpm.data.formula.syntax import excluding
 
 N = 90
 

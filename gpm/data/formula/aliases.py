@@ -13,7 +13,8 @@ import pandas as pd
 from scipy.linalg import orth, qr
 
 from gpm.basics.arrays import Flags, Floats, Ints
-from gpm.data.statistics import NEGLIGIBLE, Moments, unit_rows
+from gpm.data.singular import NEGLIGIBLE
+from gpm.data.statistics import Moments, unit_rows
 from gpm.data.terms import Terms
 
 

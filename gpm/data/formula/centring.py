@@ -19,7 +19,8 @@ from gpm.data import limits
 from gpm.data.columns import Columns
 from gpm.data.formula.layout import Factor, Layout, Part, Product
 from gpm.data.formula.variables import Variable
-from gpm.data.statistics import DEPENDENT, Moments, lengths_of, unit_rows
+from gpm.data.singular import DEPENDENT
+from gpm.data.statistics import Moments, lengths_of, unit_rows
 from gpm.data.terms import Terms
 
 type Margins = dict[Variable, Floats]

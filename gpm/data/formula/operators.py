@@ -5,7 +5,7 @@ from itertools import product
 from typing import Any
 
 from formulaic.parser import DefaultOperatorResolver
-from formulaic.parser.types import Operator, OrderedSet, Token
+from formulaic.parser.types import ASTNode, Operator, OrderedSet, Token
 
 from gpm.data import limits
 from gpm.data.formula.variables import (
@@ -63,7 +63,7 @@ class Operators(DefaultOperatorResolver):
 
 
 def symbol_of(node: Any) -> str | None:
-    return node.operator.symbol if hasattr(node, "operator") else None
+    return node.operator.symbol if isinstance(node, ASTNode) else None
 
 
 def variable_of(token: Token, available: Collection[str]) -> Variable:

@@ -19,8 +19,9 @@ from gpm.families.cox.kaplan_meier import KAPLAN_MEIER, predictive_check
 from gpm.families.cox.risk_sets import RiskSets, events_of
 from gpm.families.cox.working import working_moments
 from gpm.families.laplace.kernels import records
-from gpm.families.laplace.likelihood import Likelihood, pack, weights_of
+from gpm.families.laplace.likelihood import Likelihood
 from gpm.families.laplace.residuals import RowChecks, central_fit
+from gpm.families.laplace.response import pack
 from gpm.priors.g import Sizes
 from gpm.problem import Draws, Figures, Problem
 
@@ -69,7 +70,7 @@ class Cox(Likelihood):
 
     def count_rows(self, design: Design) -> int:
         rows = self.kept_rows(design)
-        return round(float(events_of(rows) @ weights_of(rows)))
+        return round(float(events_of(rows) @ rows.weights_or_ones()))
 
     def largest_model(self, design: Design) -> Sizes:
         events, least = self.count_rows(design), design.statistics.k0 + 2
@@ -84,7 +85,7 @@ class Cox(Likelihood):
         return risk_sets.arranged(rows)
 
     def response(self, rows: Rows) -> records.Response:
-        weights = weights_of(rows)
+        weights = rows.weights_or_ones()
         packed = pack(records.COX, events_of(rows) * weights, weights)
         return packed._replace(deaths=RiskSets.of(rows).packed())
 

@@ -11,7 +11,6 @@ from gpm.basics.messages import listed
 from gpm.basics.objections import Objection
 from gpm.data.design import Design
 from gpm.families.cox.risk_sets import RiskSets, events_of, written_names
-from gpm.families.laplace.likelihood import weights_of
 
 _LEVEL = 0.01
 """Of each of two tests, of the probable columns and of the others, by Bonferroni's correction."""
@@ -58,7 +57,8 @@ def _drift(sets: RiskSets, risks: Floats, columns: Floats) -> Floats:
     counts, information = sets.by_tie(sets.weights), sets.by_tie(sets.weights * variances)
     passed = 1 - (np.cumsum(counts) - counts / 2) / counts.sum()
     events = np.flatnonzero(events_of(sets.rows))
-    tie, weights = np.repeat(np.arange(len(counts)), sets.end - sets.first), weights_of(sets.rows)
+    tie = np.repeat(np.arange(len(counts)), sets.end - sets.first)
+    weights = sets.rows.weights_or_ones()
     residuals = columns[:, events] - (sets.by_tie(sets.weights * means) / counts)[:, tie]
     with np.errstate(divide="ignore", invalid="ignore"):
         total = information.sum(axis=1)

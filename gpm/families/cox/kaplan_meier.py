@@ -13,7 +13,6 @@ import xarray as xr
 from gpm.basics.arrays import Flags, Floats, Ints
 from gpm.data.design import Rows
 from gpm.families.cox.risk_sets import RiskSets, arranged, events_of
-from gpm.families.laplace.likelihood import weights_of
 from gpm.problem import Draws
 
 KAPLAN_MEIER = "kaplan_meier"
@@ -62,7 +61,7 @@ def evenly_among(values: np.ndarray, most: int) -> np.ndarray:
 
 def _individuals(rows: Rows, rng: np.random.Generator) -> Rows:
     """Each row as often as its weight says. Of too many, a sample with an event in it."""
-    ends = np.cumsum(weights_of(rows))
+    ends = np.cumsum(rows.weights_or_ones())
     total = max(round(ends[-1]), 1)
     picked = np.sort(rng.choice(total, min(total, _MOST_INDIVIDUALS), replace=False))
     at = np.searchsorted(ends, picked + 0.5).clip(max=len(ends) - 1)

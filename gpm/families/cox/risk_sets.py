@@ -9,7 +9,7 @@ from gpm.basics.arrays import Floats, Ints
 from gpm.data.design import Design, Rows
 from gpm.families.laplace.kernels.cox import WIDEST_RANGE
 from gpm.families.laplace.kernels.records import Deaths
-from gpm.families.laplace.likelihood import padded, weights_of
+from gpm.families.laplace.response import padded
 
 _MOST_STEPS_A_ROW = 64
 """A row that stands for more events than this leaves its risk set in so many equal steps."""
@@ -58,7 +58,7 @@ class RiskSets:
     @classmethod
     def of(cls, rows: Rows) -> "RiskSets":
         """Whole weights give what repeated rows would. Others are treated as in R's coxph."""
-        events, weights = np.flatnonzero(events_of(rows)), weights_of(rows)
+        events, weights = np.flatnonzero(events_of(rows)), rows.weights_or_ones()
         starts = np.flatnonzero(np.diff(rows.y[events], prepend=np.inf))
         members = np.diff(starts, append=len(events))
         totals = np.add.reduceat(weights[events], starts)
@@ -83,7 +83,7 @@ class RiskSets:
 
     def risks(self, eta: Floats) -> Floats:
         """Each row's weight times its hazard, relative to the highest and never zero."""
-        return weights_of(self.rows) * np.exp((eta - eta.max()).clip(min=-WIDEST_RANGE))
+        return self.rows.weights_or_ones() * np.exp((eta - eta.max()).clip(min=-WIDEST_RANGE))
 
     def sums(self, values: Floats) -> Floats:
         """The sum of the rows' values over each step's risk set."""
@@ -97,7 +97,7 @@ class RiskSets:
 
     def log_hazards(self, eta: Floats, events: Floats) -> Floats:
         """The log cumulative hazard at η = 0, from the earliest tie on, for `events` by step."""
-        running = np.logaddexp.accumulate(eta + np.log(weights_of(self.rows)), axis=-1)
+        running = np.logaddexp.accumulate(eta + np.log(self.rows.weights_or_ones()), axis=-1)
         first, within = self.first[self.tie], running[..., self.end[self.tie] - 1]
         others = np.exp(np.where(first > 0, running[..., first - 1], -np.inf) - within)
         with np.errstate(divide="ignore"):

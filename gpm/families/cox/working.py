@@ -12,7 +12,6 @@ import numpy as np
 from gpm.basics.arrays import Floats
 from gpm.data.statistics import Moments
 from gpm.families.cox.risk_sets import RiskSets, events_of
-from gpm.families.laplace.likelihood import weights_of
 
 _BLOCK_CELLS = 2**20
 
@@ -49,7 +48,7 @@ class _Contrasts:
         of_rows = risks * (later + np.bincount(at, hazard * (1 - sets.gone)))[self.block]
         self.roots = np.sqrt(np.append(of_gaps[1:], of_rows[self.tied]))
         pulls = np.bincount(at, hazard * before)
-        self.slopes = np.append(pulls[1:], weights_of(sets.rows)[self.tied])
+        self.slopes = np.append(pulls[1:], sets.rows.weights_or_ones()[self.tied])
 
     def of(self, columns: Floats) -> Floats:
         """For (column, row). The shift by the first row keeps a constant column exactly zero."""

@@ -13,7 +13,7 @@ from gpm.families import doubts
 from gpm.families.gaussian import noise, suspects
 from gpm.families.gaussian.draws import GaussianDraws
 from gpm.families.gaussian.nearby import noise_sd, search
-from gpm.families.gaussian.residuals import Residuals, response_of, sampled_rows
+from gpm.families.gaussian.residuals import Residuals, sampled_rows
 from gpm.problem import Figures, Problem
 
 _ROUNDING = 1e-11
@@ -79,7 +79,7 @@ def _without(
     """Names the terms whose probability changes by `least` or more."""
     start = figures.top_gamma[0]
     weights = None if rows.weights is None else np.delete(rows.weights, deleted)
-    rest = Rows(np.delete(rows.X, deleted, axis=0), np.delete(response_of(rows), deleted), weights)
+    rest = Rows(np.delete(rows.X, deleted, axis=0), np.delete(rows.less_offset(), deleted), weights)
     try:
         statistics = project(moments_of(rest), design.terms, overwrite=True)
     except ValueError:

@@ -11,7 +11,7 @@ from gpm.basics.messages import listed
 from gpm.basics.objections import Objection
 from gpm.data.advice import written
 from gpm.data.design import Clustering, Design, Rows
-from gpm.families.gaussian.residuals import TINY, response_of
+from gpm.families.gaussian.residuals import TINY
 from gpm.problem import Draws
 
 _LEVEL = 1e-4
@@ -25,9 +25,9 @@ def ignored_groups(design: Design, draws: Draws) -> list[Objection]:
     rows = design.rows
     if rows is None or draws.intercept is None or not design.clusterings:
         return []
-    best = np.unravel_index((draws.log_weight + draws.log_bayes_factor).argmax(), draws.g.shape)
-    residuals = (response_of(rows) - rows.X @ draws.beta[best]) / draws.shapes["sigma"][best]
-    weights = np.ones(len(rows.y)) if rows.weights is None else rows.weights
+    best = draws.likeliest
+    residuals = (rows.less_offset() - rows.X @ draws.beta[best]) / draws.shapes["sigma"][best]
+    weights = rows.weights_or_ones()
     residuals = (residuals - np.average(residuals, weights=weights)) * np.sqrt(weights.mean())
     weights, harms = weights / weights.mean(), []
     for clustering in design.clusterings:

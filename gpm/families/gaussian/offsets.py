@@ -23,11 +23,9 @@ class Offsets:
             raise ValueError(
                 f"an offset needs the rows in memory, and this data {design.without_rows}"
             )
-        moments = Moments.of_rows(
-            rows.X, rows.y - (0 if rows.offset is None else rows.offset), rows.weights
-        )
+        moments = Moments.of_rows(rows.X, rows.less_offset(), rows.weights)
         self.problem = replace(problem, statistics=project(moments, design.terms))
-        self._roots = np.ones(len(rows.y)) if rows.weights is None else np.sqrt(rows.weights)
+        self._roots = np.sqrt(rows.weights_or_ones())
         forced = np.column_stack([np.ones(len(rows.y)), rows.X[:, design.terms.forced_columns]])
         self._basis, self._triangle = np.linalg.qr(forced * self._roots[:, None])
 

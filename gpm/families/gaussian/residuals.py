@@ -26,10 +26,6 @@ def sampled_rows(n: int) -> Ints:
     return np.sort(np.random.default_rng(0).choice(n, SAMPLED_ROWS, replace=False))
 
 
-def response_of(rows: Rows, at: Ints | slice = slice(None)) -> Floats:
-    return rows.y[at] if rows.offset is None else rows.y[at] - rows.offset[at]
-
-
 def root_weights(rows: Rows, at: Ints) -> Floats:
     return np.ones(len(at)) if rows.weights is None else np.sqrt(rows.weights[at])
 
@@ -47,7 +43,7 @@ class Residuals:
 
     @classmethod
     def of(cls, rows: Rows, at: Ints, columns: Flags) -> "Residuals":
-        roots, y = root_weights(rows, at), response_of(rows, at)
+        roots, y = root_weights(rows, at), rows.less_offset(at)
         X = np.ones((1 + np.count_nonzero(columns), len(at)))
         X[1:] = rows.X[at].T[columns]
         X[1:] -= X[1:, :1].copy()

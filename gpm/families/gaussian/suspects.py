@@ -4,13 +4,16 @@ import numpy as np
 from scipy.special import stdtr
 
 from gpm.basics.arrays import Flags, Floats, Ints
+from gpm.basics.floors import SMALLEST_Z
 from gpm.data.design import Design, Rows
-from gpm.families.gaussian.residuals import FITTED_EXACTLY, Residuals, response_of, root_weights
+from gpm.families.gaussian.residuals import FITTED_EXACTLY, Residuals, root_weights
 
 MOST_OUTLIERS = 8
 _LEVEL = 0.005
 FREEDOM_PER_OUTLIER = 6
 """Taking more rows than this allows would make the rest look too good."""
+_ROUNDING = 1e-26
+"""A sum of squared residuals below this, in the first fit's sds, is rounding error alone."""
 _FAR_ROWS = 3
 _TIMES_AS_FAR = 3
 """As the furthest of the other rows: so the long tail of a skewed column does not count."""
@@ -23,7 +26,7 @@ def with_worst_rows(rows: Rows, sample: Ints, beta: Floats, intercept: float) ->
     if len(sample) == len(rows.y):
         return sample
     gaps = rows.X @ beta
-    gaps -= response_of(rows)
+    gaps -= rows.less_offset()
     gaps += intercept
     np.abs(gaps, out=gaps)
     if rows.weights is not None:
@@ -43,7 +46,7 @@ def outliers(fit: Residuals, rows: Rows) -> Ints:
     """
     values, leverage = fit.values / fit.sd, fit.leverage.copy()
     inverse = np.eye(fit.basis.shape[1])
-    y = response_of(rows, fit.at)
+    y = rows.less_offset(fit.at)
     # The two rows of a level have equal residuals. The odder response breaks the tie.
     oddness = np.abs(y - y.mean())
     preference = 1 + 1e-6 * oddness / oddness.max()
@@ -60,10 +63,10 @@ def outliers(fit: Residuals, rows: Rows) -> Ints:
         deleted.append(row)
         values[deleted], leverage[deleted] = 0, 1
         freedom, left = fit.freedom - len(deleted), values @ values
-        t = np.sqrt(gains[row] * freedom / max(left, 1e-30))
+        t = np.sqrt(gains[row] * freedom / max(left, SMALLEST_Z))
         if 2 * stdtr(freedom, -t) * (len(rows.y) - step) < _LEVEL:
             found = len(deleted)
-        if left < 1e-26:  # only rounding errors remain
+        if left < _ROUNDING:
             break
     return fit.at[deleted[:found]]
 

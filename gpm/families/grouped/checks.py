@@ -16,11 +16,9 @@ _LEAST_SHIFT = 1.5
 
 def confounded_groups(problem: GroupedProblem, draws: Draws, name: str) -> list[Objection]:
     """Hausman's (1978) test for each column of the likeliest model, against its slope in groups."""
-    best = np.unravel_index((draws.log_weight + draws.log_bayes_factor).argmax(), draws.g.shape)
+    best = draws.likeliest
     terms, whitener = problem.terms, problem.whitener
-    inside = terms.forced.copy()
-    inside[~terms.forced] = draws.gamma[best] != 0
-    columns, sigma = np.flatnonzero(inside[terms.term_of_column]), draws.shapes["sigma"][best]
+    columns, sigma = np.flatnonzero(terms.in_model(draws.gamma[best])), draws.shapes["sigma"][best]
     root = whitener.moments((draws.shapes[SPREAD][best] / sigma) ** 2).root
     X, y = root[columns], root[-1] / sigma
     scales, split = np.hypot.reduce(X, axis=1), whitener.within.root.shape[1]

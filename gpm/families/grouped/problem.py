@@ -127,7 +127,7 @@ def _refuse_endless(whitener: Whitener, design: Design, prior: GPrior, space: Mo
             f"{design.response!r}, which is too little noise for (1|{name}). If the response is "
             "the same within each group, fit one row for each"
         )
-    widest = np.sort(design.statistics.widths)[::-1][: space.max_size].sum()
+    widest = design.statistics.most_columns(space.max_size)
     unbounded = isinstance(prior, BIC) or (isinstance(prior, ScaledInvChi2) and prior.approximate)
     if unbounded and widest + design.statistics.k0 > freedom:
         raise ValueError(

@@ -3,7 +3,6 @@
 import numpy as np
 from scipy.special import chdtrc
 
-from gpm.basics.arrays import Floats
 from gpm.basics.messages import listed
 from gpm.basics.objections import Objection
 from gpm.families.laplace.draws import LaplaceDraws
@@ -75,7 +74,7 @@ def dispersion_of(fitter: Fitter, draws: LaplaceDraws) -> float | None:
     eta = rows.X @ draws.beta.mean(axis=(0, 1)) + draws.intercept.mean() + fitter.offset
     sizes, each = family.sizes(rows), family.mean(eta)
     variance = sizes * each * (1 - each if family.has_trials else 1)
-    weights = _counted(rows.weights, sizes > 0)
+    weights = (sizes > 0) * rows.weights_or_ones()
     terms = (rows.y - sizes * each) ** 2 / np.maximum(variance, 1e-300)
     chosen = draws.gamma.mean(axis=(0, 1)) @ fitter.design.statistics.widths
     freedom = weights.sum() - fitter.largest.k0 - chosen
@@ -86,10 +85,6 @@ def dispersion_of(fitter: Fitter, draws: LaplaceDraws) -> float | None:
     ratio = float(weights @ terms / freedom)
     clear = chdtrc(freedom / spread, ratio * freedom / spread) < _LEVEL
     return ratio if clear and ratio > _MOST_DISPERSION else None
-
-
-def _counted(weights: Floats | None, present: np.ndarray) -> Floats:
-    return present * (1.0 if weights is None else weights)
 
 
 def overdispersion(fitter: Fitter, draws: LaplaceDraws, advice: str) -> list[Objection]:

@@ -2,6 +2,7 @@
 
 import math
 from dataclasses import replace
+from typing import TYPE_CHECKING
 
 import numpy as np
 
@@ -16,11 +17,14 @@ from gpm.families.laplace.kernels import records
 from gpm.families.laplace.kernels.newton import FLAT_G, SETTLED, Mode
 from gpm.families.laplace.kernels.records import Bench, Laplace, Regression, Start
 from gpm.families.laplace.kernels.score import SETTLED_PEAK, STILL_MOVING, fit_model
-from gpm.families.laplace.likelihood import Likelihood, padded
 from gpm.families.laplace.memory import new_bench
 from gpm.families.laplace.mixing import first_g, mixing_of
+from gpm.families.laplace.response import padded
 from gpm.priors.g import BIC, GPrior, Sizes
 from gpm.priors.space import ModelSpace
+
+if TYPE_CHECKING:
+    from gpm.families.laplace.likelihood import Likelihood
 
 _NULL_SETTLED = 1e-14
 """G is taken at the null model, so that fit is carried to the last digits."""
@@ -37,12 +41,12 @@ class Fitter:
 
     scorer: Laplace
 
-    def __init__(self, family: Likelihood, design: Design, prior: GPrior, space: ModelSpace):
+    def __init__(self, family: "Likelihood", design: Design, prior: GPrior, space: ModelSpace):
         self.family, self.design, self.prior = family, design, prior
         self.rows = rows = family.arranged(family.kept_rows(design))
         self.offset = np.zeros(len(rows.y)) if rows.offset is None else rows.offset
         statistics, largest = design.statistics, family.largest_model(design)
-        widest = int(np.sort(statistics.widths)[::-1][: space.max_size].sum())
+        widest = statistics.most_columns(space.max_size)
         self.largest = largest._replace(k=min(widest, largest.k))
 
         response = family.response(rows)

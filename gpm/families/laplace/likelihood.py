@@ -6,12 +6,12 @@ from typing import TYPE_CHECKING, ClassVar, cast
 
 import numpy as np
 
-from gpm.basics.arrays import Floats, Ints, aligned
+from gpm.basics.arrays import Floats, Ints
 from gpm.basics.objections import Objection
 from gpm.data.design import Design, Rows
 from gpm.data.statistics import Moments
 from gpm.families.base import Family, Shapes
-from gpm.families.laplace.kernels.records import Deaths, Derivatives, Response, Tallies
+from gpm.families.laplace.kernels.records import Derivatives, Response
 from gpm.priors.g import GPrior, Sizes
 from gpm.priors.space import ModelSpace
 
@@ -23,7 +23,6 @@ if TYPE_CHECKING:
 
 MOST_COLUMNS = 1000
 """In one model. A fit costs the rows times the square of this."""
-_LANES = 8
 _LEAST_INFORMATION = 1e-8
 """Of the mean. A row that is all but certain keeps a finite working response."""
 
@@ -121,36 +120,3 @@ class Likelihood(Family):
         weights = self.information(rows, eta, shapes, derivatives.curvatures[:n])
         weights = np.maximum(weights, _LEAST_INFORMATION * np.median(weights[weights > 0]))
         return moments_of(Rows(rows.X, eta - offset + derivatives.slopes[:n] / weights, weights))
-
-
-def weights_of(rows: Rows) -> Floats:
-    return np.ones(len(rows.y)) if rows.weights is None else rows.weights
-
-
-def padded(values: Floats) -> Floats:
-    """A copy that fills whole vectors, with zeros at the end."""
-    room = aligned(-(-len(values) // _LANES) * _LANES)
-    room[: len(values)] = values
-    return room
-
-
-def tally(values: Floats, weights: Floats) -> Tallies:
-    distinct, kinds = np.unique(values, return_inverse=True)
-    return Tallies(distinct, np.bincount(kinds, weights))
-
-
-def pack(likelihood: int, y: Floats, weights: Floats, constant: float = 0.0) -> Response:
-    """A response without shape parameters."""
-    no_floats, no_rows = np.zeros(0), np.zeros(0, np.int64)
-    return Response(
-        likelihood=likelihood,
-        y=padded(y),
-        weights=padded(weights),
-        constant=float(constant),
-        shapes=0,
-        dispersed=False,
-        setting=0.0,
-        gross=0.0,
-        tallies=Tallies(no_floats, no_floats),
-        deaths=Deaths(no_rows, no_rows, no_floats, no_floats),
-    )

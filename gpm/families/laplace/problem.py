@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass
 from functools import cached_property
+from typing import TYPE_CHECKING
 
 import numpy as np
 
@@ -12,11 +13,13 @@ from gpm.families.gaussian.table import BayesFactors, bayes_factors
 from gpm.families.laplace.draws import LaplaceDraws, draw_parameters
 from gpm.families.laplace.fitter import Fitter
 from gpm.families.laplace.kernels.records import Laplace
-from gpm.families.laplace.likelihood import Likelihood
 from gpm.families.laplace.memory import new_bench
 from gpm.priors.g import FixedG, GPrior, ScaledInvChi2
 from gpm.priors.space import ModelSpace
 from gpm.problem import Problem
+
+if TYPE_CHECKING:
+    from gpm.families.laplace.likelihood import Likelihood
 
 
 @dataclass(frozen=True, eq=False)
@@ -69,7 +72,9 @@ class LaplaceProblem(Problem):
         return draw_parameters(self, self.fitter, gamma, rng)
 
 
-def set_up(family: Likelihood, design: Design, prior: GPrior, space: ModelSpace) -> LaplaceProblem:
+def set_up(
+    family: "Likelihood", design: Design, prior: GPrior, space: ModelSpace
+) -> LaplaceProblem:
     if isinstance(prior, ScaledInvChi2) and prior.approximate:
         raise ValueError(
             f"approximate=True is a closed form for normal errors, and not for {family.name!r}"

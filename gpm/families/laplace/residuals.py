@@ -88,8 +88,7 @@ class RowChecks:
             other = self.family.problem(smaller, problem.prior, problem.space)
         except ValueError:
             return ["the model cannot be fitted"]
-        start, guide = self.figures.top_gamma[0], other.statistics
-        strength = np.add.reduceat((guide.columns @ guide.response) ** 2, guide.starts[:-1])
+        start, strength = self.figures.top_gamma[0], other.statistics.strengths()
         watched = np.union1d(np.flatnonzero(start), np.argsort(-strength)[:_WATCHED_TERMS])
         (own, _), (after, top) = (_near_the_top(each, start, watched) for each in (problem, other))
         # The search is rough, so a change counts only if it is one by the search's own measure.

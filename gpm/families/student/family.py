@@ -12,10 +12,10 @@ from gpm.basics.objections import Objection
 from gpm.data.design import Design, Rows
 from gpm.families.base import Shapes
 from gpm.families.gaussian import noise
-from gpm.families.gaussian.residuals import response_of
 from gpm.families.laplace.kernels import records
-from gpm.families.laplace.likelihood import Likelihood, pack, weights_of
+from gpm.families.laplace.likelihood import Likelihood
 from gpm.families.laplace.residuals import RowChecks, central_fit
+from gpm.families.laplace.response import pack
 from gpm.families.student.modes import central_model
 from gpm.families.student.outliers import OUTLIERS, judge_rows
 from gpm.priors.space import ModelSpace
@@ -63,7 +63,7 @@ class StudentT(Likelihood):
     def checked(self, design: Design) -> Design:
         """If enough rows share one value, the likelihood rises without end as σ falls to zero."""
         design = super().checked(design)
-        values, counts = np.unique(response_of(self.kept_rows(design)), return_counts=True)
+        values, counts = np.unique(self.kept_rows(design).less_offset(), return_counts=True)
         freedom = min(self.nu or records.LEAST_FREEDOM, 1 if self.gross else math.inf)
         if counts.max() - 1 >= freedom * (counts.sum() - counts.max()):
             raise ValueError(
@@ -96,7 +96,7 @@ class StudentT(Likelihood):
         return {OUTLIERS: judge_rows(self, self.kept_rows(design), draws)}
 
     def response(self, rows: Rows) -> records.Response:
-        weights = weights_of(rows)
+        weights = rows.weights_or_ones()
         constant = np.log(weights / math.pi).sum() / 2
         return pack(records.STUDENT_T, rows.y, weights, constant=constant)._replace(
             shapes=2 if self.nu is None else 1,
@@ -107,7 +107,7 @@ class StudentT(Likelihood):
 
     def first_guess(self, rows: Rows, offset: Floats) -> list[float]:
         level = np.median(rows.y - offset)
-        typical = np.mean(np.abs(rows.y - offset - level) * np.sqrt(weights_of(rows)))
+        typical = np.mean(np.abs(rows.y - offset - level) * np.sqrt(rows.weights_or_ones()))
         shapes = [2 * np.log(typical), np.log(5)]
         return [*shapes[: 2 if self.nu is None else 1], level]
 
@@ -125,7 +125,8 @@ class StudentT(Likelihood):
         return shapes["sigma"] ** 2
 
     def information(self, rows: Rows, eta: Floats, shapes: Shapes, observed: Floats) -> Floats:
-        return weights_of(rows) * (shapes["nu"] + 1) / (shapes["nu"] + 3) / shapes["sigma"] ** 2
+        nu, sigma = shapes["nu"], shapes["sigma"]
+        return rows.weights_or_ones() * (nu + 1) / (nu + 3) / sigma**2
 
     def distribution(self, eta: Floats, shapes: Shapes, sizes: Floats) -> Any:
         """Of a row that is no gross error, which is the kind that `predict` forecasts."""
@@ -159,4 +160,4 @@ class StudentT(Likelihood):
 
 def _far_from_the_fit(rows: Rows, draws: Draws) -> Flags:
     eta, shapes = central_fit(rows, draws)
-    return np.abs(rows.y - eta) * np.sqrt(weights_of(rows)) > _SET_ASIDE * shapes["sigma"]
+    return np.abs(rows.y - eta) * np.sqrt(rows.weights_or_ones()) > _SET_ASIDE * shapes["sigma"]

@@ -17,7 +17,6 @@ from gpm.basics.arrays import Flags, Floats, Ints
 from gpm.basics.messages import listed
 from gpm.data.statistics import unit_rows
 from gpm.families.gaussian.residuals import sampled_rows
-from gpm.families.laplace.likelihood import weights_of
 from gpm.priors.space import ModelSpace
 
 if TYPE_CHECKING:
@@ -78,7 +77,7 @@ def _jump(fitter: "Fitter", terms: Ints, space: ModelSpace) -> Ints | None:
     rows, kept, known = fitter.rows, fitter.scorer, fitter.design.terms
     eta = kept.bench.predictor[: len(rows.y)].copy()
     logs = kept.bench.point[: kept.regression.response.shapes].copy()
-    units = np.exp(logs[0] / 2) / np.sqrt(weights_of(rows))
+    units = np.exp(logs[0] / 2) / np.sqrt(rows.weights_or_ones())
     standard = (rows.y - eta) / units
     for columns, used in chain(_suspects(fitter, standard), _subsets(fitter, terms)):
         tried = np.isin(np.arange(len(known.names)), known.term_of_column[columns])

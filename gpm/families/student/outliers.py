@@ -7,9 +7,7 @@ import xarray as xr
 from scipy.special import expit
 
 from gpm.data.design import Rows
-from gpm.families.gaussian.residuals import response_of
 from gpm.families.laplace.kernels.records import GROSS_SCALE
-from gpm.families.laplace.likelihood import weights_of
 from gpm.problem import Draws
 
 if TYPE_CHECKING:
@@ -33,7 +31,7 @@ def judge_rows(family: "StudentT", rows: Rows, draws: Draws) -> xr.Dataset:
     )
     beta, intercept = draws.beta[picked], draws.intercept[picked]
     sigma, nu = draws.shapes["sigma"][picked], draws.shapes["nu"][picked]
-    y, roots, table = response_of(rows), np.sqrt(weights_of(rows)), np.empty((3, n))
+    y, roots, table = rows.less_offset(), np.sqrt(rows.weights_or_ones()), np.empty((3, n))
     step = max(_BLOCK_CELLS // len(nu), 1)
     for at in (slice(start, start + step) for start in range(0, n, step)):
         standard = (y[at, None] - rows.X[at] @ beta.T - intercept) * roots[at, None] / sigma

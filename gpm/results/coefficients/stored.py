@@ -84,7 +84,7 @@ def _standardizers(model: Specification) -> Floats:
     if rows is not None and (family.has_trials or rows.groups is not None):
         # A row stands for all of its trials, and the statistics may lack what groups explain.
         sizes = family.sizes(rows) if family.has_trials else 1
-        weights = sizes * (np.ones(len(rows.y)) if rows.weights is None else rows.weights)
+        weights = sizes * rows.weights_or_ones()
         total = weights.sum()
         vectors = np.vstack([rows.X.T, rows.y])
         lengths = lengths_of((vectors - vectors @ weights[:, None] / total) * np.sqrt(weights))
