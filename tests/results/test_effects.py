@@ -2,6 +2,7 @@ import numpy as np
 import pandas as pd
 import pytest
 import responses
+from known import DATA
 from results import frame, run
 from scipy.special import expit
 
@@ -113,3 +114,13 @@ def test_an_effect_that_has_no_meaning_is_refused(name, options, message):
     model = gpm.Model("y ~ a + I(b > 0) + f", frame())
     with pytest.raises(ValueError, match=message):
         model.effect(run(model, "enumerate", draws=5), name, frame(), **options)
+
+
+def test_a_result_of_the_first_format_keeps_its_plain_products():
+    data = pd.read_csv(DATA / "format_1_interactions.csv")
+    idata = gpm.load(DATA / "format_1_interactions_strong.nc")
+    model = gpm.Model(f"y ~ {' + '.join(idata['design/term'].values)}", data)
+    beta = idata["posterior/beta"].sel(coefficient=["trt", "trt:age"]).values
+    assert_describes(model.effect(idata, "trt", data).iloc[0], beta @ [1, data.age.mean()])
+    residuals = model.residuals(idata)
+    assert np.allclose(residuals.fitted, model.predict(idata, data)["mean"])

@@ -85,7 +85,7 @@ def coefficients_of_model(model: Specification, chosen: Indicators, view: View) 
     else:
         certain = Weights.of_draws(np.zeros(0, np.int64), np.ones(1), 0)
         given = marginals.summed_over(
-            problem, ModelSum.of(problem, chosen[None], certain), 1.0 * chosen
+            problem, ModelSum.of(problem, chosen[None], certain), chosen.astype(float)
         )
     group, inside = stored.as_group(model, given), layout.with_forced(chosen, terms.forced, 1)
     parameters = np.flatnonzero(np.append(1, inside[terms.term_of_column]))

@@ -89,7 +89,10 @@ def sizes(subject: Subject) -> Iterator[Block]:
     figures: Columns = titles
     if ratio:
         titles = {"ratio": ratio.capitalize(), "lower": "5%", "upper": "95%"}
-        texts = [written_interval(*row, ratio=True) for row in shown[list(titles)].to_numpy()]
+        rows = shown[list(titles)].to_numpy()
+        texts = [
+            written_interval(centre, lower, upper, ratio=True) for centre, lower, upper in rows
+        ]
         shown[list(titles)] = pd.DataFrame(texts, shown.index, list(titles))
         figures = {name: (title, str) for name, title in titles.items()}
     chances = {"probability": ("In the model", _two_places), "sign": ("Sign is right", _two_places)}
