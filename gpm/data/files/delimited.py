@@ -2,6 +2,7 @@
 
 import csv
 import io
+import re
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 from itertools import islice
@@ -29,6 +30,7 @@ _SNIFFED_LINES = 60
 _PIECE_CELLS = 400_000
 _MANY_COLUMNS = 500
 _LONGEST_FOOTNOTE = 10
+_NUMPY_NUMBER = re.compile(r"-?\d\.\d{18}e[-+]\d+|nan")
 _LAYOUT_ADVICE = "Correct the file, or check the options --skip-rows and --separator"
 
 
@@ -127,6 +129,8 @@ def _with_row_labels(names: list[str], body: Sequence[Record], separator: str) -
     """R gives its row labels no place in the header. NumPy starts the header with "#"."""
     if separator == " " and names[0] == "#" and len(names) > len(body[0].cells):
         return names[1:]
+    if names[0].startswith("# ") and all(_NUMPY_NUMBER.fullmatch(cell) for cell in body[0].cells):
+        return [names[0].removeprefix("# "), *names[1:]]
     longer = [one.cells for one in body if len(one.cells) == len(names) + 1]
     is_labelled = len(names) > 1 and 2 * len(longer) > len(body) and any(one[-1] for one in longer)
     are_labels = len({one[0] for one in longer}) == len(longer) and not any(

@@ -6,7 +6,7 @@ import numpy as np
 import pandas as pd
 
 from gpm.basics.arrays import Flags, Floats
-from gpm.data.text.cells import NUMERAL, SAMPLED, is_text
+from gpm.data.text.cells import GAPS, NUMERAL, SAMPLED, is_text
 
 _TOTAL = re.compile(
     r"\W*(.* )?((sub-?|grand )?totals?|sum|overall|all|summe|gesamt|totale|totaal|合計)\b.{0,30}",
@@ -15,7 +15,10 @@ _TOTAL = re.compile(
 _STATISTICS = {
     **dict.fromkeys(("mean", "average", "avg"), "mean"),
     **dict.fromkeys(("sd", "std", "stdev"), "std"),
-    **{name: name for name in ("median", "min", "max")},
+    **dict.fromkeys(("min", "minimum"), "min"),
+    **dict.fromkeys(("max", "maximum"), "max"),
+    **dict.fromkeys(("n", "count"), "count"),
+    "median": "median",
 }
 _EDGE = 6
 """Rows of statistics are looked for among so many first and last rows."""
@@ -33,8 +36,10 @@ def notes_in(table: pd.DataFrame) -> Flags:
     quantities = [
         name for name in texts if _is_numeral(texts[name].dropna()[:SAMPLED]).mean() > 0.5
     ]
+    has_units = wordy[0] and _starts_with_units(texts[quantities])
     for name in quantities:
         wordy[wordy] = ~_is_numeral(texts[name][wordy])
+    wordy[0] |= has_units
     for name in texts.columns.difference(quantities):
         wordy[wordy] = ~texts[name][wordy].isin(texts[name][~wordy].dropna().unique())
     filled = texts[wordy].notna().to_numpy(bool)
@@ -42,6 +47,14 @@ def notes_in(table: pd.DataFrame) -> Flags:
     # With a single quantity, a row without it may be an observation with a stray word.
     wordy[wordy] = filled.any(axis=1) & (first_only | (kinds.sum() + len(quantities) > 1))
     return wordy if 2 * wordy.sum() < len(table) else np.zeros(len(table), dtype=bool)
+
+
+def _starts_with_units(quantities: pd.DataFrame) -> bool:
+    """Whether the first row has mostly words of its own, though a unit such as $1000 has digits."""
+    first = quantities.iloc[0].dropna()
+    words = first[~_is_numeral(first) & ~first.isin(GAPS)]
+    own = sum(quantities[name].eq(word).sum() == 1 for name, word in words.items())
+    return own >= 2 and 2 * own > len(first)
 
 
 def _is_numeral(values: pd.Series) -> Flags:
@@ -64,6 +77,12 @@ def labelled_summaries(table: pd.DataFrame) -> dict[int, str]:
             if _word(text := str(values.iloc[at])) in _STATISTICS and values.eq(text).sum() == 1:
                 found[at] = text.strip()
     return found
+
+
+def label_of(table: pd.DataFrame, at: int) -> str:
+    """A row's label or first text, if it has one."""
+    cells = [table.index[at], *table.iloc[at, :3]]
+    return next((cell for cell in cells if isinstance(cell, str) and not NUMERAL.match(cell)), "")
 
 
 def _word(label: str) -> str:

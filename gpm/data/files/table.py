@@ -19,6 +19,7 @@ from gpm.data import limits
 from gpm.data.columns import match_name
 from gpm.data.files import binary, observations
 from gpm.data.files.delimited import Options, Sheet, parse
+from gpm.data.files.descriptives import descriptives_in
 from gpm.data.files.sources import ParquetSource
 from gpm.data.text.cells import GAPS, MISSING, Cells, Conventions, is_text
 from gpm.data.text.readings import OVERRULED, measure_of, read, tell
@@ -197,7 +198,8 @@ def _tidy(sheet: Sheet, options: Options, for_model: bool) -> None:
         else table
     )
     converted, clauses = _converted(trial, names, sheet.conventions, for_model and not labels)
-    if totals := observations.summaries_in(converted, labels):
+    described = {at: observations.label_of(table, at) for at in descriptives_in(converted)}
+    if totals := observations.summaries_in(converted, labels) | described:
         rows = (label or f"row {at + 1}" for at, label in sorted(totals.items()))
         sheet.notes.append(f"left out the totals in {listed(rows, 4)}")
     if totals or labels:

@@ -15,6 +15,7 @@ MISSING = ("NA", "N/A", "n/a", "#N/A", "NaN", "nan", "NULL", "null")
 GAPS = (
     *MISSING,
     *("-", "--", "–", "—", ".", "?", "na", "n.a.", "N.A.", "None", "none", "missing", "Null"),
+    *("..", "...", "…", ":", "---", "\\N", "<NA>", "N/a", "Missing", "#NA", "(null)"),
     *("#DIV/0!", "#VALUE!", "#NUM!", "#REF!", "#NAME?", "#NULL!"),
 )
 """In a quantity these mark a missing value. In a factor most of them could be a level."""

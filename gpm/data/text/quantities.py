@@ -67,6 +67,8 @@ def quantity_of(name: str, cells: Cells, conventions: Conventions) -> Quantity |
     alike, units = parts.digits.notna().to_numpy(bool), _units(parts)
     if not cells.half(alike) or _are_labels(parts[alike], units[alike]):
         return None
+    if few and _are_bands(cells):
+        return None
     marks = [conventions.decimal] if conventions.decimal else [".", ","]
     fits = {mark: _fit(parts, mark, conventions.thousands) for mark in marks}
     decimal = max(marks, key=lambda mark: fits[mark].sum())
@@ -126,6 +128,14 @@ def _are_labels(parts: pd.DataFrame, units: pd.Series) -> bool:
         return False
     unspaced = named & matches(parts.space + parts.money, "")
     return bool(unspaced.any() or (named.all() and units.is_unique and len(units) > 2))
+
+
+def _are_bands(cells: Cells) -> bool:
+    """Such as <25, 25-34 and >34. Bounds beside numbers, with no range, are limits of detection."""
+    texts = plain(cells.texts)
+    bounds, ranges = matches(texts, "[<>≤≥].*"), matches(texts, r".*\d\pL* ?(?:-|to) ?\D?\d.*")
+    banded = bounds | ranges
+    return bool(banded.sum() > 1 and (bounds.all() or (ranges.any() and banded.mean() >= 0.5)))
 
 
 def _settled_decimal(name: str, cells: Cells, parts: pd.DataFrame, conventions: Conventions) -> str:

@@ -21,11 +21,12 @@ from gpm.data.text.cells import (
 
 DATE_ORDERS = ("dmy", "mdy", "ymd")
 _MONTH = "(?:jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)"
+_WEEKDAY = "(?:mon|tue|wed|thu|fri|sat|sun)[a-z]*,? "
 _DATE = re.compile(
     "|".join(
         [
-            r"\d{4}[-/.]\d\d?[-/.]\d",
-            r"\d\d?[-/.]\d\d?[-/.]\d\d(?:\d\d)?(?:$|,? \d)",
+            rf"(?:{_WEEKDAY})?\d{{4}}[-/.]\d\d?[-/.]\d",
+            rf"(?:{_WEEKDAY})?\d\d?[-/.]\d\d?[-/.]\d\d(?:\d\d)?(?:$|,? \d)",
             r"(?:19|20)\d\d[-/][01]\d$|\d\d?/(?:19|20)\d\d$",
             rf"(?:\w+,? )?\d+\w*[-/. ]*{_MONTH}[a-z]*[-/., ]*\d\d",
             rf"(?:\w+,? )?{_MONTH}[a-z]*[-/. ]+(?:\d+\w*,? \d\d|(?:19|20)\d\d$)",
@@ -84,7 +85,7 @@ class Dates:
         parts = extracted(texts.str.lower(), r"^(?P<date>.*?)(?:,? (?P<time>\d\d?:\d\d.*))?$")
         dates = parts.date
         for pattern, replacement in {
-            r"^(?:mon|tue|wed|thu|fri|sat|sun)[a-z]*,? ": "",
+            f"^{_WEEKDAY}": "",
             r"(\d)(?:st|nd|rd|th)": r"\1",
             f"({_MONTH})[a-z]*": r" \1 ",
             "[-/., ]+": " ",
@@ -154,7 +155,7 @@ def _is_possible(order: str | None, format: str, example: str, chosen: str | Non
     """Nobody writes the month first with dots, or a short year first without dashes."""
     if order is None or format == "%Y %m %d" or order == chosen:
         return True
-    between = re.sub(r"\d", "", example)[:1]
+    between = re.sub(r"^\D*\d+", "", example)[:1]
     return not chosen and {"dmy": True, "mdy": between != ".", "ymd": between == "-"}[order]
 
 

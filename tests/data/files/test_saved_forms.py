@@ -15,6 +15,7 @@ from numpy.testing import assert_allclose
 import gpm
 from gpm.cli import main
 from gpm.data.files import read_file
+from gpm.data.files.descriptives import descriptives_in
 from gpm.data.formula import from_formula
 
 N = 40
@@ -49,6 +50,7 @@ TEXT = csv()
 HEADER, BODY = TEXT.split("\n", 1)
 SUMS = ",".join(f"{value:.6g}" for value in CLEAN.iloc[:, 2:].sum())
 MEANS = ",".join(f"{value:.4g}" for value in CLEAN.iloc[:, 2:].mean())
+DESCRIBED = CLEAN.iloc[:, 2:].describe().reindex(columns=CLEAN.columns[1:])
 FORMS = {
     "clean.csv": (TEXT, ""),
     "aligned.dat": (CLEAN.to_string(index=False), ""),
@@ -68,6 +70,19 @@ FORMS = {
     "close_footnote.csv": (TEXT + "* provisional,,,,,\n", "provisional"),
     "repeated_header.csv": (TEXT.replace("\nLyon", f"\n{HEADER}\nLyon", 2), "notes"),
     "totals.csv": (TEXT + f"Total,,{SUMS}\nMean,,{MEANS}\n", "'Total', 'Mean'"),
+    "described.csv": (TEXT + DESCRIBED.to_csv(header=False), "'count', 'mean', 'std'"),
+    "described_first.csv": (
+        f"{HEADER}\n{DESCRIBED.round(2).to_csv(header=False)}{BODY}",
+        "'count', 'mean', 'std'",
+    ),
+    "means_in_german.csv": (TEXT + f"Mittelwert,,{MEANS}\n", "Mittelwert"),
+    "means_unlabelled.csv": (TEXT + f",,{MEANS}\n", "totals"),
+    "extremes.csv": (
+        TEXT + DESCRIBED.loc[["max", "count"]].set_axis(["Maximum", "N"]).to_csv(header=False),
+        "'Maximum', 'N'",
+    ),
+    "units_with_digits.csv": (f"{HEADER}\n,,kg,$1000,n,points\n{BODY}", "kg"),
+    "dates_with_weekdays.csv": (dated("%a %d/%m/%Y"), "'visit' as dates"),
     "totals_first.csv": (f"{HEADER}\nAll sites,,{SUMS}\n{BODY}", "All sites"),
     "totals_unlabelled.csv": (f"{HEADER}\n,,{SUMS}\n{BODY}", "totals"),
     "totals_among_dates.csv": (TEXT + f",Total,{SUMS}\n", "Total"),
@@ -223,6 +238,30 @@ def test_observations_that_look_like_something_else_stay(text):
     assert [",".join(table), len(table)] == [text.split("\n")[0], text.count("\n") - 1]
 
 
+@pytest.mark.parametrize("decimals", [0, 1, 3])
+def test_no_observation_is_taken_for_a_statistic(decimals):
+    rng = np.random.default_rng(0)
+    for _ in range(100):
+        values = rng.normal(1, 1, (rng.integers(9, 40), rng.integers(1, 5))).round(decimals)
+        assert descriptives_in(pd.DataFrame(values)) == []
+
+
+def test_the_centre_point_of_a_design_stays():
+    corners = [[a, b, 5 + a + 2 * b] for a in (-1, 1) for b in (-1, 1)]
+    assert descriptives_in(pd.DataFrame([*corners, *corners, [0, 0, 5], [0, 0, 5]])) == []
+
+
+def test_numpys_header_loses_its_comment_mark():
+    np.savetxt("table.csv", CLEAN[["weight", "y"]], delimiter=",", header="weight,y")
+    assert list(gpm.read_table("table.csv")) == ["weight", "y"]
+
+
+@pytest.mark.parametrize("mark", ["..", ":", "\\N", "<NA>"])
+def test_the_gaps_of_databases_and_statistical_offices(mark):
+    table = gpm.read_table(saved(f"x,y\n1.5,2\n{mark},3\n2.5,4\n"))
+    assert_allclose(table.x, [1.5, np.nan, 2.5])
+
+
 class TestTextInFrames:
     def design(self, values, term="x"):
         return from_formula(f"y ~ {term}", CLEAN.assign(x=np.resize(np.array(values, object), N)))
@@ -254,6 +293,9 @@ class TestTextInFrames:
             (["AA", "Aa", "aa"], 2, "apart"),
             (["AA", "Aa", "aa", "unknown"], 3, "apart"),
             (["18-24", "25-34", "65+"], 2, "as a factor"),
+            (["<25", "25-29", "30-35", ">35"], 3, "as a factor"),
+            (["<1l", "1-1.5l", "1.5-2l", ">2l"], 3, "as a factor"),
+            (["0", "1", "2–5", ">5"], 3, "as a factor"),
             (["1st", "2nd", "3rd"], 2, "as a factor"),
         ],
     )
