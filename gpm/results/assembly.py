@@ -6,6 +6,7 @@ import numpy as np
 import xarray as xr
 
 from gpm.data.design import Design
+from gpm.families.codes import missing_codes
 from gpm.problem import Draws, Figures
 from gpm.results import fingerprint, layout
 from gpm.results.coefficients import stored as coefficients
@@ -72,7 +73,7 @@ def _result(
     }
     objections = model.family.objections(judged or model.design, model.problem, draws, figures)
     guide = (judged or model.problem).statistics
-    of_estimates = confounding(model, guide, draws, figures)
+    of_estimates = missing_codes(model.design) + confounding(model, guide, draws, figures)
     if (origin := model.design.summary) and origin.doubts:
         of_estimates += origin.doubts.objections(model.design.statistics, figures.top_gamma[0])
     attrs |= as_attributes(objections, of_estimates)

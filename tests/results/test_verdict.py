@@ -12,6 +12,7 @@ from results import ENGINES, run
 from scipy import stats
 
 import gpm
+from gpm.cli import main
 from gpm.families.gaussian.nearby import search
 from gpm.families.gaussian.noise import kurtosis_p_value
 
@@ -113,6 +114,34 @@ def test_another_kind_of_response_is_told_its_cure(kind, advice, response):
     data, rng = clean(600)
     model = gpm.Model.from_arrays(data.drop(columns="y"), response(data.a, rng), family="gaussian")
     assert advice in objections(run(model, "enumerate", draws=100))[kind]
+
+
+@pytest.mark.parametrize(("column", "code"), [("a", -999), ("b", 99), ("y", -99.9)])
+def test_a_code_for_missing_values_is_named_and_the_advice_works(column, code, tmp_path, capsys):
+    data = clean()[0]
+    data.loc[:24, column] = code
+    text = objections(fit(data))["missing code"]
+    assert f"{code} in" in text
+    data.to_csv(path := tmp_path / "coded.csv", index=False)
+    advice = re.search("--missing .* --drop-missing", text)[0].split()
+    assert main(["fit", str(path), "--response", "y", *advice]) == 0
+    assert "No problem found" in capsys.readouterr().out
+
+
+def test_99_among_ages_is_no_code():
+    data, rng = clean()
+    assert not objections(fit(data.assign(c=[99, *rng.integers(18, 80, 99)])))
+
+
+@pytest.mark.parametrize("seed", range(4))
+def test_a_slip_in_a_predictor_is_found_though_another_stands_in_for_it(seed):
+    data, rng = clean(50, seed)
+    data["c"] = data.a + 0.5 * rng.normal(size=50)
+    right = gpm.inclusion(fit(data)).probability
+    data.loc[7, "a"] = 500
+    idata = fit(data)
+    assert abs(gpm.inclusion(idata).probability - right).max() > 0.3
+    assert "Row 7 lies far from the others in 'a'" in objections(idata)["leverage"]
 
 
 def test_whole_numbers_far_from_zero_are_fine():

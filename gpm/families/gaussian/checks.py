@@ -58,7 +58,8 @@ def check(
         return impossible
     in_model = design.terms.in_model(without.best)
     far = suspects.far_rows(design, rows, clean, in_model)
-    objections += _far_objection(design, rows, problem, figures, far, outliers, without)
+    least = suspects.least_change(rows, clean, far)
+    objections += _far_objection(design, rows, problem, figures, far, least, outliers, without)
     met = outliers[np.isin(outliers, sample)] if len(outliers) else outliers
     ordinary = len(sample) - len(met)
     if spread := noise.unequal_spread(design, rows, clean, ordinary, met, in_model):
@@ -103,13 +104,14 @@ def _far_objection(
     problem: Problem,
     figures: Figures,
     far: dict[int, int],
+    least: float,
     outliers: Ints,
     without_outliers: _Without,
 ) -> list[Objection]:
     if not far.keys() - set(outliers):
         return []
     deleted = np.union1d(list(far), outliers)
-    without = _without(design, rows, problem, figures, deleted, doubts.CHANGE_BY_FAR_ROWS)
+    without = _without(design, rows, problem, figures, deleted, least)
     said_already = len(outliers) > 0 and np.array_equal(without.best, without_outliers.best)
     changes = [] if said_already else without.changes
     return doubts.leverage_objection(design, rows, far, outliers, changes)

@@ -37,11 +37,18 @@ def ignored_groups(design: Design, draws: Draws) -> list[Objection]:
     if not harms or max(harms)[0] < _LEAST_INFLATION:
         return _crowding_factor(design, draws.gamma[best])
     inflation, column, correlation, name = max(harms)
+    cure = _cure(name)
+    if name in design.terms.names and any(
+        one.name == name and one.is_number for one in design.clusterings
+    ):
+        cure = (
+            f"If {name!r} is a quantity, its effect may be curved: write C({written(name)}) or "
+            f"bs({written(name)}, df=4) in its place. Otherwise: {cure}"
+        )
     text = (
         f"Rows with the same {name!r} are alike: their residuals are correlated by "
         f"{correlation:.2f}. So the slope of {design.terms.columns[column]!r} looks "
-        f"{np.sqrt(inflation):.1f} times as precise as it is, which can make a term. "
-        f"{_cure(name)}"
+        f"{np.sqrt(inflation):.1f} times as precise as it is, which can make a term. {cure}"
     )
     return [Objection("groups", text)]
 

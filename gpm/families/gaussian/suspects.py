@@ -6,6 +6,7 @@ from scipy.special import stdtr
 from gpm.basics.arrays import Flags, Floats, Ints
 from gpm.basics.floors import SMALLEST_Z
 from gpm.data.design import Design, Rows
+from gpm.families import doubts
 from gpm.families.gaussian.residuals import FITTED_EXACTLY, Residuals, root_weights
 
 MOST_OUTLIERS = 8
@@ -17,6 +18,9 @@ _ROUNDING = 1e-26
 _FAR_ROWS = 3
 _TIMES_AS_FAR = 3
 """As the furthest of the other rows: so the long tail of a skewed column does not count."""
+_TIMES_AS_FAR_IF_GROSS = 8
+_GROSS_UP_TO_COLUMNS = 100
+"""Among thousands of skewed columns, some have such a row by chance."""
 _MOST_SCANNED_COLUMNS = 10
 _HIDDEN_FROM_T = 3
 
@@ -79,15 +83,29 @@ def far_rows(design: Design, rows: Rows, fit: Residuals, in_model: Flags) -> dic
     at = fit.at
     found: dict[int, int] = {}
     for column in _dominated_columns(design, rows, at, in_model):
-        x = rows.X[:, column]
-        gaps = np.abs(x - np.median(x[at]))
-        furthest = np.argpartition(gaps, -_FAR_ROWS)[-_FAR_ROWS:]
-        distances = gaps[furthest]
-        gaps[furthest] = 0
-        far = furthest[distances > _TIMES_AS_FAR * gaps.max()]
-        if len(far) and (in_model[column] or _is_hidden(rows, fit, column, far)):
+        far, is_gross = _far_in(rows, at, column)
+        if len(far) and (in_model[column] or is_gross or _is_hidden(rows, fit, column, far)):
             found |= dict.fromkeys(far.tolist(), int(column))
     return dict(list(found.items())[:MOST_OUTLIERS])
+
+
+def least_change(rows: Rows, fit: Residuals, far: dict[int, int]) -> float:
+    """The change in a probability that counts. A grossly far row is judged as an outlier is."""
+    is_gross = any(_far_in(rows, fit.at, column)[1] for column in set(far.values()))
+    return doubts.CHANGE_BY_OUTLIERS if is_gross else doubts.CHANGE_BY_FAR_ROWS
+
+
+def _far_in(rows: Rows, at: Ints, column: int) -> tuple[Ints, bool]:
+    """A column's far rows, and whether one is so far that a slip is likelier than a long tail."""
+    x = rows.X[:, column]
+    gaps = np.abs(x - np.median(x[at]))
+    furthest = np.argpartition(gaps, -_FAR_ROWS)[-_FAR_ROWS:]
+    distances = gaps[furthest]
+    gaps[furthest] = 0
+    usual = gaps.max()
+    is_gross = 0 < _TIMES_AS_FAR_IF_GROSS * usual < distances.max()
+    far = furthest[distances > _TIMES_AS_FAR * usual]
+    return far, bool(is_gross and rows.X.shape[1] <= _GROSS_UP_TO_COLUMNS)
 
 
 def _dominated_columns(design: Design, rows: Rows, at: Ints, in_model: Flags) -> Ints:

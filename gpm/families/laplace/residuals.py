@@ -65,7 +65,8 @@ class RowChecks:
 
     def leverage(self, fit: Residuals) -> list[Objection]:
         far = suspects.far_rows(self.design, self.stand_in, fit, self._in_model) if fit.sd else {}
-        changes = self._changes_without(np.array(list(far)), doubts.CHANGE_BY_FAR_ROWS)
+        least = suspects.least_change(self.stand_in, fit, far)
+        changes = self._changes_without(np.array(list(far)), least)
         return doubts.leverage_objection(self.design, self.stand_in, far, NO_ROWS, changes)
 
     def spread(self, fit: Residuals) -> list[Objection]:
