@@ -38,7 +38,8 @@ def test_the_page_has_the_model_the_diagnosis_and_the_figures(tmp_path):
     assert {repr(model), str(gpm.diagnose(idata))} <= set(page.texts)
     for term, probability in gpm.inclusion(idata).probability.items():
         assert (term, f"{probability:.4f}") in zip(page.texts, page.texts[1:], strict=False)
-    assert len(page.image_texts()) == 7
+    labels = {text for image in page.image_texts() for text in image}
+    assert {"Inclusion probability", "mass at zero", "Residual", "Rank of the model"} <= labels
     assert not any("href" in attributes or tag == "script" for tag, attributes in page.tags)
     assert (dict(plt.rcParams), plt.get_fignums()) == (settings, figures)
 
