@@ -3,8 +3,6 @@
 from dataclasses import replace
 from functools import cached_property
 
-import numpy as np
-
 from gpm.basics import validate
 from gpm.data.design import Design
 from gpm.families.base import Family
@@ -46,7 +44,7 @@ class Specification:
             raise ValueError(
                 f"model_prior must be a prior on models, such as gpm.Uniform(); got {model_prior!r}"
             )
-        limit = int(np.searchsorted(np.cumsum(np.sort(statistics.widths)), sizes.k, "right"))
+        limit = statistics.most_terms(sizes.k)
         if max_size is not None:
             limit = min(limit, validate.count("max_size", max_size))
         parents = terms.candidate_parents(heredity)

@@ -21,7 +21,7 @@ from gpm.basics.arrays import Floats, Indicators
 from gpm.basics.messages import listed
 from gpm.enumeration.nested import best_nested
 from gpm.sampling.chain import Chain, Tuning, default_sweeps, reviews
-from gpm.sampling.modes import MOST_MODES, Search
+from gpm.sampling.modes import MOST_MODES, ModeSearch
 from gpm.sampling.walker import Walker
 
 _LARGEST_LOG_ODDS = 600
@@ -121,7 +121,7 @@ class ModelSpaceStep(BlockedStep):
         self._walker.set_response(response)
         if space.nested:  # A climb cannot cross a run of idle terms, and one QR sees past them all.
             known_models = [*known_models, *best_nested(problem, MOST_MODES)]
-        self._survey = Search(self._walker).survey(known_models)
+        self._survey = ModeSearch(self._walker).survey(known_models)
         if sweeps is None:
             sweeps = default_sweeps(self._walker, self._survey)
         if self._inputs_at is not None:  # Scores change from draw to draw, so none is the best.

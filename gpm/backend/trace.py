@@ -89,7 +89,7 @@ class Trace:
         if not self.has_offset or (rows := self.design.rows) is None:
             return None
         offset = self.posterior[self.names.offset].values.mean(axis=(0, 1))
-        rows = replace(rows, offset=offset if rows.offset is None else rows.offset + offset)
+        rows = rows.plus_offset(offset)
         statistics = project(moments_of(rows), self.design.terms)
         return replace(self.design, rows=rows, statistics=statistics)
 

@@ -44,6 +44,9 @@ class Rows:
         """The response of these rows, with the offset taken off."""
         return self.y[at] if self.offset is None else self.y[at] - self.offset[at]
 
+    def plus_offset(self, offset: Floats) -> "Rows":
+        return replace(self, offset=offset if self.offset is None else self.offset + offset)
+
     def taken(self, at: Ints) -> "Rows":
         present = {name: values for name, values in vars(self).items() if values is not None}
         return replace(self, **{name: values[at] for name, values in present.items()})

@@ -65,7 +65,7 @@ def check_rank(statistics: Statistics, names: Sequence[str], normal: bool = True
             skip_file_prefixes=(os.path.dirname(os.path.dirname(__file__)) + os.sep,),
             stacklevel=2,
         )
-    owners = np.repeat(np.arange(len(statistics.widths)), statistics.widths)
+    owners = statistics.term_of_column
     return [np.unique(owners[group]) for group in (*groups, *np.flatnonzero(~live))]
 
 

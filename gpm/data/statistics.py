@@ -63,9 +63,17 @@ class Statistics:
         return np.diff(self.starts)
 
     @property
+    def term_of_column(self) -> Ints:
+        return np.repeat(np.arange(len(self.widths)), self.widths)
+
+    @property
     def max_size(self) -> int:
         """The most terms that can leave a residual degree of freedom."""
-        return int(np.searchsorted(np.cumsum(np.sort(self.widths)), self.freedom))
+        return self.most_terms(self.freedom - 1)
+
+    def most_terms(self, columns: int) -> int:
+        """In any model of up to so many candidate columns."""
+        return int(np.searchsorted(np.cumsum(np.sort(self.widths)), columns, "right"))
 
     def most_columns(self, terms: int) -> int:
         """In any model of so many candidate terms."""

@@ -22,8 +22,8 @@ from gpm.problem import Problem
 
 QUICK_SECONDS = 10
 MOST_HOURS = 5
-MOST_TOP = 1_000_000
 """For each worker. Both limits are in nominal CPU time."""
+MOST_TOP = 1_000_000
 QUICK_SCORED_SECONDS = 0.5
 FEW_MODELS = 1100
 """Where each model takes a fit, the sampler needs about that time, and fits about so many."""

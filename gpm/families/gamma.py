@@ -4,13 +4,14 @@ from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
-from scipy.special import gammainc, gammaincc, logsumexp, ndtri
+from scipy.special import gammainc, gammaincc, logsumexp
 
 from gpm.basics.arrays import Floats
 from gpm.basics.objections import Objection
 from gpm.data.design import Design, Rows
 from gpm.families.base import Shapes, refuse_rows
 from gpm.families.gaussian import noise
+from gpm.families.gaussian.residuals import normal_scores
 from gpm.families.laplace.kernels import records
 from gpm.families.laplace.likelihood import Likelihood
 from gpm.families.laplace.residuals import RowChecks, central_fit
@@ -40,8 +41,7 @@ class Gamma(Likelihood):
         eta, shapes = central_fit(rows, draws)
         shape = shapes["alpha"] * rows.weights_or_ones()
         scaled = shape * rows.y / self.mean(eta)
-        below, above = gammainc(shape, scaled), gammaincc(shape, scaled)
-        scores = np.sign(above - below) * ndtri(np.minimum(below, above).clip(min=1e-300))
+        scores = normal_scores(gammainc(shape, scaled), gammaincc(shape, scaled))
         stand_in = replace(rows, y=eta + scores / np.sqrt(shape))
         checks = RowChecks(self, design, problem, figures, stand_in)
         if not noise.can_judge(checks.fit()):

@@ -9,7 +9,7 @@ import xarray as xr
 from gpm.basics.objections import Objection
 from gpm.results.layout import chains_and_draws, figures_of
 from gpm.results.objections import objections_to, rows_were_checked
-from gpm.sampling.mixing import Mixing, judge_mixing
+from gpm.sampling.mixing import Agreement, judge_mixing
 
 _TABLE_COLUMNS = pd.Index(["r_hat", "ess", "spread"])
 _ADVICE = "Run longer, with more sweeps in sample or a larger budget in fit."
@@ -82,7 +82,7 @@ def diagnose(idata: xr.DataTree) -> Diagnosis:
         summary = f"Exact, by enumeration{within}."
         if idata.attrs.get("family", "gaussian") != "gaussian":
             summary = f"Enumerated{within}, with each model scored by Laplace's method."
-        mixing = Mixing((), pd.DataFrame(np.empty((0, 3)), columns=_TABLE_COLUMNS), ())
+        mixing = Agreement((), pd.DataFrame(np.empty((0, 3)), columns=_TABLE_COLUMNS), ())
     objections = [Objection("mixing", problem) for problem in mixing.problems]
     return Diagnosis(
         engine=idata.attrs["engine"],

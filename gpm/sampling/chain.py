@@ -15,7 +15,7 @@ from gpm.problem import Problem
 from gpm.sampling import schedule
 from gpm.sampling.kernels.records import JUMP_SUMS, Ledger
 from gpm.sampling.mixing import most_entropy
-from gpm.sampling.modes import Search, Survey
+from gpm.sampling.modes import ModeSearch, Survey
 from gpm.sampling.shortcuts import Jump
 from gpm.sampling.walker import Walker
 
@@ -141,7 +141,7 @@ def draw_models(
 ) -> Indicators:
     """The indicators of one chain, as (draws, p)."""
     walker = Walker(problem)
-    chain = Chain(Tuning(problem, Search(walker).survey()), rng)
+    chain = Chain(Tuning(problem, ModeSearch(walker).survey()), rng)
     chain.start(walker, chain.anywhere(problem.space), sweeps)
     for done, due in pairwise([0, *reviews(tune)]):
         chain.learn_from(chain.draw(walker, due - done, sweeps))

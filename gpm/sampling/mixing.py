@@ -29,7 +29,7 @@ _TELLING_MASS = 0.01
 
 
 @dataclass(frozen=True, eq=False)
-class Mixing:
+class Agreement:
     problems: tuple[str, ...]
     table: pd.DataFrame
     """r_hat, ess and spread (between chain means) of lp, the size and the least certain terms."""
@@ -48,7 +48,7 @@ def judge_mixing(
     inclusion: Floats,
     batches: Floats,
     shortfall: float = np.nan,
-) -> Mixing:
+) -> Agreement:
     """`gamma` is (chain, draw, term), `lp` (chain, draw) and `batches` (chain, batch, term).
 
     `shortfall` is how far the mean of `lp` lies below that of the best model known, if any is.
@@ -67,7 +67,7 @@ def judge_mixing(
     still = (np.ptp(gamma[..., uncertain], axis=1) == 0).any(axis=0)
     stuck = tuple(str(names[term]) for term in uncertain[still])
     problems = _problems(table, stuck, *lp.shape) + _missed_model(lp, inclusion, shortfall)
-    return Mixing(tuple(problems), table, stuck)
+    return Agreement(tuple(problems), table, stuck)
 
 
 def most_entropy(inclusion: Floats) -> float:

@@ -49,7 +49,7 @@ class Survey:
     """A rough first guess."""
 
 
-class Search:
+class ModeSearch:
     def __init__(self, walker: Walker) -> None:
         self.walker, self.space = walker, walker.problem.space
         self.screen = Screen(walker.problem.statistics)

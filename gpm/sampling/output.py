@@ -7,7 +7,7 @@ import numpy as np
 from gpm.basics.arrays import Flags, Floats, Indicators
 from gpm.basics.messages import listed
 from gpm.data.rank import PerfectFitError
-from gpm.data.statistics import DEPENDENT
+from gpm.data.singular import DEPENDENT
 from gpm.problem import Draws, Problem
 
 _TOLERATED_ERROR = 0.01

@@ -46,8 +46,8 @@ class Paths:
     def __init__(self, problem: Problem, screen: Screen) -> None:
         self.problem, self.screen, self.statistics = problem, screen, problem.statistics
         columns, freedom = len(self.statistics.columns), self.statistics.freedom
-        largest_model = np.sort(self.statistics.widths)[::-1][: problem.space.max_size].sum()
-        enough = max(_OVERREACH * int(largest_model), _SHORT_PATH)
+        largest_model = self.statistics.most_columns(problem.space.max_size)
+        enough = max(_OVERREACH * largest_model, _SHORT_PATH)
         self.depth = max(min(int(_DEPTH * freedom), _MOST_COLUMNS, enough), 1)
         self.can_eliminate_all = columns <= min(_MOST_COLUMNS, _MOST_OVERFILL * freedom)
 

@@ -46,7 +46,7 @@ class StandIns(NamedTuple):
 class Screen:
     def __init__(self, statistics: Statistics) -> None:
         self.statistics, self.rough = statistics, statistics.columns.astype(np.float32)
-        self.term_of = np.repeat(np.arange(len(statistics.widths)), statistics.widths)
+        self.term_of = statistics.term_of_column
         self.correlations = statistics.columns @ statistics.response
         self.first, self.second = _partners(self.rough, self.correlations)
         pairs, vectors = np.stack([self.first, self.second]), statistics.columns

@@ -14,7 +14,7 @@ from gpm.sampling.chain import Chain, Stretch, Tuning, default_sweeps, reviews
 from gpm.sampling.estimates import Inclusion, estimate_inclusion
 from gpm.sampling.history import History
 from gpm.sampling.mixing import can_judge, judge_mixing
-from gpm.sampling.modes import Search
+from gpm.sampling.modes import ModeSearch
 from gpm.sampling.output import Output
 from gpm.sampling.shortcuts import find_shortcuts
 from gpm.sampling.walker import Walker
@@ -77,7 +77,7 @@ class _Run:
         advance: Callable[..., None],
     ) -> None:
         self.problem, self.executor, self.advance = problem, executor, advance
-        self.search = Search(Walker(problem))
+        self.search = ModeSearch(Walker(problem))
         self.tuning = Tuning(problem, self.search.survey())
         self.chains = [Chain(self.tuning, rng) for rng in rngs]
         self.sweeps = default_sweeps(self.search.walker, self.tuning.found)

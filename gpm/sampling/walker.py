@@ -7,7 +7,7 @@ import numpy as np
 
 from gpm.basics.arrays import Floats, Indicators, aligned
 from gpm.compiled.heredity import pack_heredity
-from gpm.data.statistics import DEPENDENT
+from gpm.data.singular import DEPENDENT
 from gpm.priors.space import ModelSpace
 from gpm.problem import Problem
 from gpm.sampling.kernels.records import (
@@ -20,8 +20,8 @@ from gpm.sampling.kernels.records import (
     WINDOW_SIZE,
     LeastSquares,
     Ledger,
-    Memo,
     Needs,
+    ProductMemo,
     Ragged,
     Schedule,
     Target,
@@ -61,7 +61,7 @@ class Walker:
         self._busy: np.ndarray | None = None
         columns = len(statistics.columns)
         rows = np.empty((min(columns, _MEMO_CELLS // columns), columns))
-        self._memo = Memo(rows, np.full(columns, -1))
+        self._memo = ProductMemo(rows, np.full(columns, -1))
         self._window_size = _record(WINDOW_SIZE)
         self.shrink()
 

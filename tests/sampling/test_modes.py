@@ -10,7 +10,7 @@ from sklearn.linear_model import lars_path
 import gpm
 from gpm.priors.defaults import paper_priors
 from gpm.sampling.chain import Tuning
-from gpm.sampling.modes import Search
+from gpm.sampling.modes import ModeSearch
 from gpm.sampling.shortcuts import find_shortcuts
 from gpm.sampling.walker import Walker
 
@@ -78,7 +78,7 @@ def test_the_search_matches_the_truth_wherever_forward_selection_or_the_lasso_pa
         by_lasso = (held[:k].all(axis=0) & (held.sum(axis=0) < 0.8 * n)).any()
         if by_lasso or set(range(k)) <= set(forward_selection(X, y, min(p, int(0.8 * n)))):
             model = under_the_papers_prior(X, y) if seed % 2 else gpm.Model.from_arrays(X, y)
-            search, truth = Search(Walker(model.problem)), log_posterior(model, range(k))
+            search, truth = ModeSearch(Walker(model.problem)), log_posterior(model, range(k))
             found.append(log_posterior(model, search.survey().modes[0]) - truth)
             beyond_climbs += log_posterior(model, sorted(search.plain)) < truth - 10
     assert len(found) > 25
@@ -101,7 +101,7 @@ def test_the_near_copy_of_a_chosen_term_is_in_every_window_from_the_start():
     X, y = dense(200, 2000, 2, 1)
     X[:, 7] = X[:, 0] + 0.01 * X[:, 7]
     problem = gpm.Model.from_arrays(X, y).problem
-    assert {0, 1, 7} <= set(Tuning(problem, Search(Walker(problem)).survey()).schedule.busy)
+    assert {0, 1, 7} <= set(Tuning(problem, ModeSearch(Walker(problem)).survey()).schedule.busy)
 
 
 @pytest.fixture(scope="module")
@@ -145,7 +145,7 @@ def test_a_certain_factor_of_many_levels_is_seldom_scored_or_moved():
     data["f"] = [f"level {each}" for each in level]
     data["y"] = 0.07 * data.x0 + rng.standard_normal(150)[level] + rng.standard_normal(1500)
     model = gpm.Model("y ~ .", data)
-    plan = Tuning(model.problem, Search(Walker(model.problem)).survey()).schedule
+    plan = Tuning(model.problem, ModeSearch(Walker(model.problem)).survey()).schedule
     assert plan.visits[-1] < 0.01
     assert plan.mobility[-1] < 1e-4
     exact = gpm.inclusion(model.enumerate(progressbar=False)).probability

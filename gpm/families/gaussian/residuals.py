@@ -5,6 +5,7 @@ from functools import cached_property
 
 import numpy as np
 from scipy.linalg import qr
+from scipy.special import ndtri
 
 from gpm.basics.arrays import Flags, Floats, Ints
 from gpm.data.design import Rows
@@ -15,6 +16,8 @@ SAMPLED_ROWS = 2_000
 FITTED_EXACTLY = 1 - 1e-8
 """A row of this leverage has a coefficient to itself, and its residual says nothing."""
 TINY = np.finfo(float).tiny
+_LEAST_TAIL = 1e-300
+"""It keeps a normal score finite, within ±37."""
 _DEPENDENT_LENGTH = 1e-9
 """A rare level can be absent from the rows at hand, which leaves the columns dependent."""
 
@@ -24,6 +27,11 @@ def sampled_rows(n: int) -> Ints:
     if n <= SAMPLED_ROWS:
         return np.arange(n)
     return np.sort(np.random.default_rng(0).choice(n, SAMPLED_ROWS, replace=False))
+
+
+def normal_scores(below: Floats, above: Floats) -> Floats:
+    """From whichever tail probability is the smaller, as the other may have rounded to 1."""
+    return np.sign(above - below) * ndtri(np.minimum(below, above).clip(min=_LEAST_TAIL))
 
 
 def root_weights(rows: Rows, at: Ints) -> Floats:

@@ -11,6 +11,8 @@ from gpm.basics.arrays import Floats
 from gpm.priors.g import GPrior, MixturePrior, PointPrior, Sizes
 from gpm.priors.quadrature import posterior_nodes
 
+_LEAST_VARIATION = 1e-30
+"""Of the sd over the mean, whose cube divides the skewness and must not round to 0."""
 _LEAST_DEGREE = 8
 _DEGREES_A_UNIT = 6
 """Of log(z / (1 + 1/n − z)), over which the rule changes slowly."""
@@ -48,5 +50,5 @@ def _moments(prior: MixturePrior, z: Floats, sizes: Sizes) -> Floats:
     mean = weights @ (1 / (1 + g))
     relative = 1 / np.outer(mean, 1 + g) - 1
     squares = weights * relative * relative
-    variation = np.sqrt(squares.sum(axis=1)).clip(min=1e-30)
+    variation = np.sqrt(squares.sum(axis=1)).clip(min=_LEAST_VARIATION)
     return np.column_stack([np.log(mean), variation, np.vecdot(squares, relative) / variation**3])

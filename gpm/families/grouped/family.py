@@ -51,7 +51,7 @@ class InGroups(Gaussian):
         best = int(scores.argmax())
         effects = _effects(rows, draws, slice(best, best + 1))
         drawn = effects.draw(np.random.default_rng(0))[rows.groups, 0]
-        rows = replace(rows, offset=drawn if rows.offset is None else rows.offset + drawn)
+        rows = rows.plus_offset(drawn)
         statistics = project(moments_of(rows), design.terms, overwrite=True)
         plain = replace(design, rows=rows, statistics=statistics)
         found = super().objections(

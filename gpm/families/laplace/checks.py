@@ -7,6 +7,7 @@ from gpm.basics.messages import listed
 from gpm.basics.objections import Objection
 from gpm.families.laplace.draws import LaplaceDraws
 from gpm.families.laplace.fitter import Fitter
+from gpm.families.laplace.residuals import central_fit
 from gpm.priors.g import BIC
 from gpm.problem import Figures
 
@@ -70,8 +71,7 @@ def laplace_error(fitter: Fitter, draws: LaplaceDraws) -> list[Objection]:
 def dispersion_of(fitter: Fitter, draws: LaplaceDraws) -> float | None:
     """Pearson's χ² over its degrees of freedom at the posterior mean, if clearly above 1."""
     family, rows = fitter.family, fitter.rows
-    assert draws.intercept is not None
-    eta = rows.X @ draws.beta.mean(axis=(0, 1)) + draws.intercept.mean() + fitter.offset
+    eta, _ = central_fit(rows, draws)
     sizes, each = family.sizes(rows), family.mean(eta)
     variance = sizes * each * (1 - each if family.has_trials else 1)
     weights = (sizes > 0) * rows.weights_or_ones()

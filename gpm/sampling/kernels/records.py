@@ -96,7 +96,7 @@ class Schedule(NamedTuple):
     """Accept improvements only."""
 
 
-class Memo(NamedTuple):
+class ProductMemo(NamedTuple):
     """Inner products kept from window to window, for as many columns as there is room."""
 
     rows: Floats
@@ -121,7 +121,7 @@ class Window(NamedTuple):
     gram: Floats
     known: Ints
     """How many leading entries of each row of `gram` are up to date."""
-    memo: Memo
+    memo: ProductMemo
 
 
 class LeastSquares(NamedTuple):

@@ -14,7 +14,7 @@ from gpm.basics.arrays import Floats, Ints
 from gpm.compiled.jit import apart, hot, inlined
 from gpm.compiled.simd import LANES, dot
 from gpm.compiled.streams import uniform
-from gpm.sampling.kernels.records import Memo, Needs, Schedule, Target, Window, Work
+from gpm.sampling.kernels.records import Needs, ProductMemo, Schedule, Target, Window, Work
 
 
 @hot
@@ -91,7 +91,13 @@ def need_gram_row(vectors: Floats, window: Window, column: int) -> None:
 
 @apart
 def _fill_gram_row(
-    vectors: Floats, memo: Memo, size: Any, columns: Ints, row: Floats, column: int, start: int
+    vectors: Floats,
+    memo: ProductMemo,
+    size: Any,
+    columns: Ints,
+    row: Floats,
+    column: int,
+    start: int,
 ) -> None:
     own, end = columns[column], size.columns
     if memo.row_of[own] < 0 and size.memo_rows < len(memo.rows):
