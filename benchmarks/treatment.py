@@ -13,8 +13,6 @@ from scipy.special import expit
 
 import gpm
 
-_RUNS = 1000
-
 
 @dataclass(frozen=True)
 class Study:
@@ -50,16 +48,18 @@ STUDIES = {
     "four confounders": Study(300, 10, 4, on_treatment=0.7, on_response=0.12),
     "many weak confounders": Study(300, 20, 15, on_treatment=0.1, on_response=0.1, effect=0.5),
     "binary": Study(500, 10, 4, on_treatment=0.8, on_response=0.2, effect=0.5, binary=True),
-    "many idle terms": Study(100, 40, 3, on_treatment=0.7, on_response=0.2, effect=0.5),
+    "few rows to a term": Study(100, 40, 8, on_treatment=0.2, on_response=0.15, effect=0.5),
     "randomised": Study(300, 10, 0, effect=0.5),
     "more terms than rows": Study(100, 200, 4, on_treatment=0.7, on_response=0.2, effect=0.5),
 }
+_RUNS = dict(zip(STUDIES, (400, 200, 400, 100, 100, 40), strict=True))
+"""Fewer where a fit takes longer."""
 
 
 def main(data: Path | None = None) -> None:
     logging.getLogger("gpm").setLevel(logging.ERROR)
     for name, study in STUDIES.items():
-        runs = _RUNS if study.terms <= 20 else _RUNS // 5
+        runs = _RUNS[name]
         print(f"\n{name}, {runs} data sets\n{summary(study, range(runs)).round(3)}", flush=True)
 
 
@@ -77,6 +77,9 @@ def outcomes(study: Study, seed: int) -> pd.DataFrame:
     }
     if study.terms + 2 < study.rows:
         methods["full model"] = lambda: (*full_interval(data, study.binary), study.terms, np.nan)
+    if study.binary:  # Wald's interval is only an approximation. Under normal errors t is exact.
+        every = {"always": data.columns[:-2], "model_prior": gpm.SizePrior([0, 1])}
+        methods["full model's posterior"] = partial(_averaged, data, seed, **every)
     for name, method in methods.items():
         lower, upper, kept, objected = method()
         found[name] = [lower <= study.effect <= upper, upper - lower, kept, objected]
