@@ -9,9 +9,8 @@ from gpm.problem import Draws, Figures
 from gpm.specification import Specification
 from gpm.treatment.comparison import compare
 
-_LEVEL = 0.03
-"""Shared among the forced terms. Selection takes the largest t statistics out of the test, so that
-it rejects less often than this."""
+_LEVEL = 0.01
+"""Shared among the forced terms."""
 _LEAST_SHIFT = 0.5
 """In the full model's standard errors. Such a bias takes a 95% interval's coverage to 92%."""
 
