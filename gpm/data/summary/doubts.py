@@ -31,11 +31,16 @@ class Doubts:
 
     @classmethod
     def of(cls, summary: Summary, root: Floats) -> "Doubts | None":
-        """None if the columns span the rows, as only those rows' own could fit the statistics."""
+        """None if the columns span the rows, as only those rows' own could fit the statistics.
+
+        A sign that is reversed beyond doubt is an error.
+        """
         if (rank := root.shape[1] - 1) >= summary.n - 2:
             return None
         least = min(np.linalg.eigvalsh(summary.correlation)[0], 0) if rank < len(root) - 1 else 0
         conflicts = Conflicts(summary, _RIDGE - 2 * least)
+        if conflicts.signs_are_beyond_doubt():
+            raise ValueError(f"z contradicts the correlations. {conflicts.reversed_signs()} {_OWN}")
         return cls(conflicts.reversed_signs(), conflicts.most_surprising(), rank, root[-1, -1] ** 2)
 
     def objections(self, statistics: Statistics, best: Indicators) -> list[Objection]:

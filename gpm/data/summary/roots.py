@@ -122,7 +122,7 @@ def _whitened(summary: Summary, spectrum: Spectrum, noise: float, n: int) -> Flo
     rest = np.zeros((len(root), 1))
     least = _LEAST_UNEXPLAINED * (1 - len(kept) / (n - 1))
     rest[-1] = math.sqrt(max(1 - root[-1] @ root[-1], least))
-    return np.hstack([root, rest])
+    return np.ascontiguousarray(np.hstack([root, rest]))
 
 
 def _strongest_signals(summary: Summary, panel_rows: int) -> tuple[float, Floats]:

@@ -112,15 +112,36 @@ def test_a_reversed_sign_that_no_rows_could_give_is_refused(n, p):
         gpm.Model.from_summary(**given)
 
 
-def test_a_reversed_sign_that_rows_could_give_is_objected_to():
-    given = study(50_000, 12, 0.05)
-    assert not objections(run(gpm.Model.from_summary(**given), "enumerate"))
+@pytest.mark.parametrize("options", [{}, {"panel_rows": 5_000}])
+def test_a_reversed_sign_that_no_few_effects_explain_is_refused(options):
+    rng = np.random.default_rng(0)
+    X = 2 * rng.normal(size=(20_000, 1)) + rng.normal(size=(20_000, 30))
+    given = summary_of(X, 0.03 * X[:, 5] + rng.normal(size=20_000))
+    assert not objections(run(gpm.Model.from_summary(**given, max_size=3, **options), "enumerate"))
     given["z"]["6"] *= -1
-    [text] = objections(run(gpm.Model.from_summary(**given), "enumerate"))
-    assert "reversed in or beside '6':" in text
-    assert not objections(run(gpm.Model.from_summary(**given, own_sample=True), "enumerate"))
     with pytest.raises(ValueError, match="reversed in or beside '6'"):
-        gpm.Model.from_summary(**given, panel_rows=5_000)
+        gpm.Model.from_summary(**given, **options)
+
+
+def test_true_effects_of_opposite_signs_are_fitted_and_objected_to_unless_vouched_for():
+    X = chain(5_000, 12, 0)
+    y = 0.5 * (X[:, 5] - X[:, 6]) + np.random.default_rng(1).normal(size=5_000)
+    rows = run(gpm.Model.from_arrays(X[:, 5:], y), "enumerate")
+    idata = run(gpm.Model.from_summary(**summary_of(X[:, 5:], y)), "enumerate")
+    assert_inclusion(idata, gpm.inclusion(rows)["probability"])
+    assert "A sign seems reversed" in objections(idata)[0]
+    vouched = gpm.Model.from_summary(**summary_of(X[:, 5:], y), own_sample=True)
+    assert not objections(run(vouched, "enumerate"))
+
+
+@pytest.mark.parametrize("options", [{}, {"panel_rows": 500}])
+def test_both_engines_agree_on_inexact_correlations(options):
+    given = summary_of(*wide())
+    model = gpm.Model.from_summary(
+        given["z"].round(2), given["correlation"], 40, max_size=2, **options
+    )
+    exact = gpm.inclusion(run(model, "enumerate"))["probability"]
+    assert_inclusion(run(model, "sample", draws=200), exact)
 
 
 @pytest.mark.parametrize("seed", range(3))
@@ -147,9 +168,8 @@ def test_many_true_effects_are_not_taken_for_a_panel():
 
 
 def test_a_result_is_saved_and_reported(tmp_path):
-    given = study(50_000, 12, 0.05)
-    given["z"]["6"] *= -1
-    gpm.save(run(gpm.Model.from_summary(**given), "enumerate"), tmp_path / "result.nc")
+    model = gpm.Model.from_summary([8, -8], [[1, 0.9], [0.9, 1]], 5_000)
+    gpm.save(run(model, "enumerate"), tmp_path / "result.nc")
     gpm.write_report(gpm.load(tmp_path / "result.nc"), tmp_path / "report.html")
     assert "A sign seems reversed" in (tmp_path / "report.html").read_text(encoding="utf-8")
 
