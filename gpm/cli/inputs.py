@@ -76,7 +76,8 @@ def read_file(path: str | Path, arguments: argparse.Namespace) -> "pd.DataFrame"
 
 def formula_of(arguments: argparse.Namespace) -> str:
     """The formula that --response or --formula, and --exclude, stand for."""
-    from gpm.data.formula.syntax import excluding, quoted
+    from gpm.data.advice import quoted
+    from gpm.data.formula.syntax import excluding
 
     formula = arguments.formula
     if formula is None:

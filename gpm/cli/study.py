@@ -27,7 +27,8 @@ def add_parser(subparsers: Any) -> None:
 
 
 def run(arguments: argparse.Namespace) -> None:
-    path = arguments.results or f"{arguments.name}{'-quick' * arguments.quick}.jsonl"
+    stem = f"{arguments.name}-quick" if arguments.quick else arguments.name
+    path = arguments.results or f"{stem}.jsonl"
     outcome = run_study(
         arguments.name,
         path,

@@ -6,7 +6,7 @@ import numpy as np
 import xarray as xr
 
 from gpm.basics.arrays import Floats
-from gpm.data.design import Design
+from gpm.data.design import Design, Rows
 from gpm.data.statistics import unit_rows
 from gpm.families.base import Family
 from gpm.families.gaussian.direct import log_bayes_factor
@@ -108,6 +108,12 @@ def require_same_design(design: Design, idata: xr.DataTree) -> None:
         raise ValueError(
             "this result is from another model: its data, weights or forced terms differ"
         )
+
+
+def require_same_order(rows: Rows, idata: xr.DataTree) -> None:
+    """For work that pairs a result's rows with the model's. The fingerprint ignores their order."""
+    if not np.allclose(idata["observed_data/y"], rows.y, rtol=1e-12, atol=0):
+        raise ValueError("this result is from another model: its rows are in another order")
 
 
 def _other_prior(idata: xr.DataTree, prior: GPrior) -> str:

@@ -5,7 +5,7 @@ import xarray as xr
 
 from gpm.data.design import Design, Rows
 from gpm.families.base import Family
-from gpm.results.fingerprint import require_same_design
+from gpm.results.fingerprint import require_same_design, require_same_order
 from gpm.results.layout import offset_of
 from gpm.results.regressions import Regressions
 
@@ -20,8 +20,7 @@ def add_predictive(
     family.require_distribution("a posterior predictive, or the pointwise likelihood for LOO")
     rows = kept_rows(design)
     require_same_design(design, idata)
-    if not np.allclose(idata["observed_data/y"], rows.y, rtol=1e-12, atol=0):
-        raise ValueError("this result is from another model: its rows are in another order")
+    require_same_order(rows, idata)
     steps = idata["posterior/g"]
     refuse_oversized(steps.size, len(rows.y))
     regressions, sizes = Regressions.of_result(family, idata), family.sizes(rows)[:, None]

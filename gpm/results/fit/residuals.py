@@ -3,26 +3,22 @@
 A count, or a censored time, fixes only a range of quantiles. One is drawn from it, always the same.
 """
 
-from dataclasses import replace
-
 import numpy as np
 import pandas as pd
 import xarray as xr
-from scipy.special import ndtri
 
 from gpm.basics.arrays import Floats, Ints
 from gpm.data.design import Rows
 from gpm.families.base import Family
 from gpm.families.cox.risk_sets import RiskSets, arranged, events_of
 from gpm.families.gaussian.family import Gaussian
+from gpm.families.gaussian.residuals import normal_scores
 from gpm.results.coefficients.stored import averaged_means
-from gpm.results.fingerprint import require_same_design
+from gpm.results.fingerprint import require_same_design, require_same_order
 from gpm.results.layout import offset_of
 from gpm.results.predictive import kept_rows
 from gpm.results.regressions import as_fitted
 from gpm.specification import Specification
-
-_LEAST_TAIL = 1e-300
 
 
 def all_residuals(model: Specification, idata: xr.DataTree) -> pd.DataFrame:
@@ -30,10 +26,8 @@ def all_residuals(model: Specification, idata: xr.DataTree) -> pd.DataFrame:
     require_same_design(design, idata)
     rows = kept_rows(design)
     if (offsets := offset_of(idata)) is not None:
-        if not np.allclose(idata["observed_data/y"], rows.y, rtol=1e-12, atol=0):
-            raise ValueError("this result is from another model: its rows are in another order")
-        own = offsets.mean(axis=(0, 1))
-        rows = replace(rows, offset=own if rows.offset is None else rows.offset + own)
+        require_same_order(rows, idata)
+        rows = rows.plus_offset(offsets.mean(axis=(0, 1)))
     return residuals_of(model.family, rows, idata, np.arange(len(rows.y)))
 
 
@@ -53,7 +47,7 @@ def residuals_of(family: Family, rows: Rows, idata: xr.DataTree, at: Ints) -> pd
         distribution = family.distribution(eta, shapes, sizes)
         mass = distribution.pmf(y) if family.discrete else 0
         below = distribution.cdf(y - family.discrete) + uniform * mass
-        residual = _normal_score(below, distribution.sf(y) + (1 - uniform) * mass)
+        residual = normal_scores(below, distribution.sf(y) + (1 - uniform) * mass)
     observed = y / np.maximum(sizes, 1) if family.has_trials else y
     columns = {"observed": observed, "fitted": family.mean(eta), "residual": residual}
     return pd.DataFrame(columns, index.rename("row"))
@@ -77,9 +71,4 @@ def _of_survival(
         for side in ("left", "right")
     )
     survival = np.where(events_of(own) == 1, after + uniform * (before - after), uniform * after)
-    return _normal_score(1 - survival, survival)
-
-
-def _normal_score(below: Floats, above: Floats) -> Floats:
-    """From whichever tail is the smaller, as the other has rounded to 1."""
-    return np.sign(above - below) * ndtri(np.minimum(below, above).clip(min=_LEAST_TAIL))
+    return normal_scores(1 - survival, survival)

@@ -63,14 +63,14 @@ class Image:
 
 
 @dataclass(frozen=True)
-class Table:
+class Tabular:
     header: Sequence[str]
     rows: Sequence[Sequence[str]]
     wordy: int | None = None
     """The place of a column of text, beside the first."""
 
     @classmethod
-    def of(cls, frame: pd.DataFrame, first: str, columns: Columns) -> "Table":
+    def of(cls, frame: pd.DataFrame, first: str, columns: Columns) -> "Tabular":
         """The index under the title `first`, and some columns with their titles and formats."""
         header, cells = [first], [[_plain(label) for label in frame.index]]
         for name, given in columns.items():
@@ -80,7 +80,7 @@ class Table:
         return cls(header, list(zip(*cells, strict=True)))
 
 
-type Block = Heading | Text | Items | Printed | Image | Table
+type Block = Heading | Text | Items | Printed | Image | Tabular
 
 
 def term(name: str) -> Markup:

@@ -10,7 +10,7 @@ from gpm.families.cox.kaplan_meier import KAPLAN_MEIER
 from gpm.results import outliers as light_rows
 from gpm.results import plots, tables
 from gpm.results.fit import stored as fit
-from gpm.results.report.blocks import MOST_TABLE_ROWS, Block, Heading, Image, Printed, Table, Text
+from gpm.results.report.blocks import MOST_TABLE_ROWS, Block, Heading, Image, Printed, Tabular, Text
 from gpm.results.report.subject import Subject
 
 _FAR = 3
@@ -86,7 +86,7 @@ def outliers(subject: Subject) -> Iterator[Block]:
     yield Text(note, "note")
     titles = {"residual": "Residual", "weight": "Weight", "probability": "Chance of a gross error"}
     columns = {name: (titles[name], "{:,.2f}".format) for name in table}
-    yield Table.of(table.head(MOST_TABLE_ROWS), "Row", columns)
+    yield Tabular.of(table.head(MOST_TABLE_ROWS), "Row", columns)
 
 
 def priors(subject: Subject) -> Iterator[Block]:

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 import numpy as np
 
 from gpm.results.groups import group_effects, spread_in_words
-from gpm.results.report.blocks import Block, Heading, Table, Text, sentence, term
+from gpm.results.report.blocks import Block, Heading, Tabular, Text, sentence, term
 from gpm.results.report.subject import Subject
 
 _AT_EACH_END = 15
@@ -26,4 +26,4 @@ def groups(subject: Subject) -> Iterator[Block]:
         note += f" These are the {_AT_EACH_END} highest and the {_AT_EACH_END} lowest."
     yield Text(note, "note")
     titles = {"mean": "Effect", "sd": "Standard deviation"}
-    yield Table.of(table, "Group", {**titles, "rows": ("Rows", "{:,}".format)})
+    yield Tabular.of(table, "Group", {**titles, "rows": ("Rows", "{:,}".format)})

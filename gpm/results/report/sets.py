@@ -13,7 +13,7 @@ from gpm.results.report.blocks import (
     Columns,
     Heading,
     Image,
-    Table,
+    Tabular,
     Text,
     terms,
 )
@@ -34,4 +34,4 @@ def shared(subject: Subject) -> Iterator[Block]:
         "probability": ("Probability", percent),
         "terms": ("Most probable first", terms),
     }
-    yield replace(Table.of(table, "Set", columns), wordy=2)
+    yield replace(Tabular.of(table, "Set", columns), wordy=2)

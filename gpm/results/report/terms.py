@@ -17,7 +17,7 @@ from gpm.results.report.blocks import (
     Columns,
     Heading,
     Image,
-    Table,
+    Tabular,
     Text,
     part_of,
     sentence,
@@ -47,7 +47,7 @@ def inclusion(subject: Subject) -> Iterator[Block]:
     }
     if not table["mcse"].any():
         del columns["mcse"]
-    yield Table.of(table.assign(evidence=evidence), "Term", columns)
+    yield Tabular.of(table.assign(evidence=evidence), "Term", columns)
 
 
 def _evidence(value: float, is_bound: bool) -> str:
@@ -96,7 +96,7 @@ def sizes(subject: Subject) -> Iterator[Block]:
         shown[list(titles)] = pd.DataFrame(texts, shown.index, list(titles))
         figures = {name: (title, str) for name, title in titles.items()}
     chances = {"probability": ("In the model", _two_places), "sign": ("Sign is right", _two_places)}
-    yield Table.of(shown.rename(index=_spaced), "Coefficient", {**figures, **chances})
+    yield Tabular.of(shown.rename(index=_spaced), "Coefficient", {**figures, **chances})
 
     averaged = coefficients(idata)
     intercept = averaged[: len(averaged) - len(subject.given_inclusion)]
@@ -105,7 +105,7 @@ def sizes(subject: Subject) -> Iterator[Block]:
     yield Text(f"{note} {error_in_words(idata)}", "note")
     titles = {"mean": "Mean", "sd": "Standard deviation", "lower": "5%", "upper": "95%"}
     averaged = pd.concat([intercept, averaged.loc[shown.index]]).rename(index=_spaced)
-    yield Table.of(averaged, "Coefficient", titles)
+    yield Tabular.of(averaged, "Coefficient", titles)
 
 
 def _spaced(column: str) -> str:
@@ -118,7 +118,7 @@ def models(subject: Subject) -> Iterator[Block]:
     yield Heading("The most probable models")
     yield Image.of(plots.plot_top_models, idata, "The terms of the most probable models")
     columns = {"probability": ("Probability", lambda p: written(p, 3)), "terms": ("Terms", terms)}
-    yield replace(Table.of(tables.top_models(idata), "Rank", columns), wordy=2)
+    yield replace(Tabular.of(tables.top_models(idata), "Rank", columns), wordy=2)
     yield Image.of(plots.plot_model_size, idata, "The prior and posterior of the number of terms")
 
 
@@ -132,4 +132,6 @@ def pairs(subject: Subject) -> Iterator[Block]:
     yield Text("Such a pair can matter together, although each is doubtful alone.", "note")
     titles = {"either": "Either", "both": "Both", "independent": "Both, if unrelated"}
     columns = {name: (title, _two_places) for name, title in titles.items()}
-    yield Table.of(table.set_axis(pd.Index(map(terms, table.index), dtype=object)), "Pair", columns)
+    yield Tabular.of(
+        table.set_axis(pd.Index(map(terms, table.index), dtype=object)), "Pair", columns
+    )
