@@ -62,13 +62,18 @@ def read_data(arguments: argparse.Namespace) -> "pd.DataFrame":
 
 
 def read_file(path: str | Path, arguments: argparse.Namespace) -> "pd.DataFrame":
-    """Read a file under the reading options. Rows without labels are counted from 1."""
+    """Read a file under the reading options. Rows without labels are counted from 1.
+
+    It notes the file's decimal mark in `arguments`, for a later file that shows none of its own.
+    """
     from gpm.data import files
 
     given = {name: value for name in _READING if (value := getattr(arguments, name)) is not None}
     if given.get("separator") == r"\t":
         given["separator"] = "\t"
-    table = files.read_file(path, for_model=True, **given)
+    earlier = getattr(arguments, "usual_decimal", None)
+    table = files.read_file(path, for_model=True, usual_decimal=earlier, **given)
+    arguments.usual_decimal = table.attrs.pop("usual_decimal", earlier)
     if table.index.name is None and table.index.dtype.kind == "i":
         table.index += 1
     return table

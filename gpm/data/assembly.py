@@ -106,4 +106,4 @@ def checked_statistics(response: str, terms: Terms, moments: Moments, normal: bo
     statistics = project(moments, terms, overwrite=True)
     if normal and not statistics.response.any():
         raise PerfectFitError("the intercept and the forced terms leave nothing of the response")
-    return replace(statistics, dependent=check_rank(statistics, terms.candidate_columns, normal))
+    return replace(statistics, dependent=check_rank(statistics, terms, normal))

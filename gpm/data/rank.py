@@ -12,8 +12,10 @@ from gpm.basics.floors import PERFECT
 from gpm.basics.messages import listed
 from gpm.data.singular import NEGLIGIBLE, count_regular, is_singular
 from gpm.data.statistics import Statistics
+from gpm.data.terms import Terms
 
 _GROUPS_SHOWN = 5
+_COLUMNS_SHOWN = 4
 
 type Findings = tuple[list[Ints], Ints]
 """Sets of dependent columns, and the columns that give a perfect fit, if any do."""
@@ -31,13 +33,14 @@ class PerfectFitError(ValueError):
         self.columns = tuple(columns)
 
 
-def check_rank(statistics: Statistics, names: Sequence[str], normal: bool = True) -> list[Ints]:
-    """Warn of dependent candidate columns, by `names`. Refuse a `normal` response's perfect fit.
+def check_rank(statistics: Statistics, terms: Terms, normal: bool = True) -> list[Ints]:
+    """Warn of dependent candidate columns. Refuse a `normal` response's perfect fit.
 
     It returns the sets of terms that the warning is about. With more columns than degrees of
     freedom, only single columns and pairs are looked at.
     """
-    labels = np.array(names, dtype=object)
+    labels = np.array(terms.candidate_columns, dtype=object)
+    owners = statistics.term_of_column
     live = statistics.columns.any(axis=1)
     search = _pairs if live.sum() > statistics.freedom else _combinations
     places = np.flatnonzero(live)
@@ -50,7 +53,8 @@ def check_rank(statistics: Statistics, names: Sequence[str], normal: bool = True
             labels[fitting].tolist(),
         )
     findings = [
-        f"{listed(labels[group])} are linearly dependent" for group in groups[:_GROUPS_SHOWN]
+        f"{_named(labels[group].tolist(), owners[group], terms)} are linearly dependent"
+        for group in groups[:_GROUPS_SHOWN]
     ]
     if len(groups) > _GROUPS_SHOWN:
         findings.append(f"so are {len(groups) - _GROUPS_SHOWN:,} more sets")
@@ -65,8 +69,14 @@ def check_rank(statistics: Statistics, names: Sequence[str], normal: bool = True
             skip_file_prefixes=(os.path.dirname(os.path.dirname(__file__)) + os.sep,),
             stacklevel=2,
         )
-    owners = statistics.term_of_column
     return [np.unique(owners[group]) for group in (*groups, *np.flatnonzero(~live))]
+
+
+def _named(columns: Sequence[str], owners: Ints, terms: Terms) -> str:
+    """A factor's many columns must not crowd out the term that they depend on."""
+    if len(columns) <= _COLUMNS_SHOWN or len(np.unique(owners)) == len(owners):
+        return listed(columns)
+    return f"columns of {listed(terms.candidates[term] for term in np.unique(owners))}"
 
 
 def _combinations(statistics: Statistics, live: Ints) -> Findings:

@@ -53,3 +53,10 @@ def test_near_misses_and_saturated_designs_pass():
     assert gpm.Model.from_arrays(X, y).design.statistics.max_size == 28
     X[:, 1] = X[:, 0] + 1e-5 * X[:, 1]
     assert gpm.Model.from_arrays(X[:, :5], X[:, 2] + 1e-8 * y).design.statistics.n == 30
+
+
+def test_a_factor_of_many_levels_does_not_hide_the_term_that_it_determines():
+    maker = np.arange(120) % 24
+    data = {"maker": maker, "foreign": maker % 2, "y": np.random.default_rng(0).normal(size=120)}
+    with pytest.warns(UserWarning, match="^columns of 'C.maker.', 'foreign' are linearly"):
+        gpm.Model("y ~ C(maker) + foreign", data)

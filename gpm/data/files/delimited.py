@@ -92,7 +92,8 @@ def parse(
         ] or body
     conventions = options.conventions
     if not (conventions.decimal or own_decimal):
-        conventions = replace(conventions, usual_decimal=_usual_decimal(body, separator))
+        usual = _usual_decimal(body, separator, conventions.usual_decimal)
+        conventions = replace(conventions, usual_decimal=usual)
         if conventions.usual_decimal == ",":
             notes.append("read commas as decimal marks")
     decimal = own_decimal or conventions.decimal or conventions.usual_decimal or "."
@@ -153,8 +154,8 @@ def _without_footnotes(content: bytes, separator: str, width: int) -> tuple[byte
     return content, []
 
 
-def _usual_decimal(body: Sequence[Record], separator: str) -> str | None:
-    mark = decimal_mark(body)
+def _usual_decimal(body: Sequence[Record], separator: str, expected: str | None) -> str | None:
+    mark = decimal_mark(body) or expected
     if mark is None and (doubt := doubtful_number(body, separator)):
         raise ValueError(
             f"{doubt[1]!r} in line {doubt[0]} can be read in two ways. Say what the point is, with "

@@ -60,7 +60,8 @@ def read_table(
 def read_file(path: str | Path, *, for_model: bool = False, **given: Any) -> pd.DataFrame:
     """`for_model` leaves as text what a model would read in the same way.
 
-    The model then reads only the columns that it uses, and new rows as it read these.
+    The model then reads only the columns that it uses, and new rows as it read these. The table's
+    attrs hold its `usual_decimal`, to be given for a file of new rows that is too short to show it.
     """
     path, options = Path(path).expanduser(), _options(**given)
     try:
@@ -81,6 +82,8 @@ def read_file(path: str | Path, *, for_model: bool = False, **given: Any) -> pd.
         cause = getattr(error, "strerror", None) or str(error)
     else:
         tell(found.notes, f"In {path.name}: ")
+        if for_model and found.conventions.usual_decimal:
+            found.table.attrs["usual_decimal"] = found.conventions.usual_decimal
         return found.table
     raise ValueError(f"cannot read {path}: {cause}")
 
@@ -112,7 +115,9 @@ def _options(**given: Any) -> Options:
         validate.choice("date_order", date_order, DATE_ORDERS)
     missing, as_text = given.get("missing"), _texts(given.get("as_text", ()))
     marks, gaps = (MISSING, GAPS) if missing is None else (_texts(missing),) * 2
-    conventions = Conventions(decimal, thousands, date_order, gaps, typed=False)
+    conventions = Conventions(
+        decimal, thousands, date_order, gaps, given.get("usual_decimal"), typed=False
+    )
     return Options(
         separator, skip_rows, given.get("header", True), ["", *marks], as_text, conventions
     )

@@ -251,6 +251,18 @@ def test_the_centre_point_of_a_design_stays():
     assert descriptives_in(pd.DataFrame([*corners, *corners, [0, 0, 5], [0, 0, 5]])) == []
 
 
+@pytest.mark.parametrize(
+    "text", [FORMS["thousands.csv"][0], csv(count="{:,} lb".format)], ids=["points", "commas"]
+)
+def test_new_rows_that_show_no_decimal_mark_take_that_of_the_fitted_file(text):
+    count = CLEAN["count"].max()
+    written = european(",")(count) if ";" in text else f'"{count:,} lb"'
+    for name, value in {"plain": count, "written": written}.items():
+        new = ["--predict", saved(f"count\n{value}\n", "new.csv"), "--predictions", f"{name}.csv"]
+        assert main(["fit", saved(text), "--formula", "y ~ count", "--seed", "1", *new]) == 0
+    pd.testing.assert_frame_equal(pd.read_csv("written.csv"), pd.read_csv("plain.csv"))
+
+
 def test_numpys_header_loses_its_comment_mark():
     np.savetxt("table.csv", CLEAN[["weight", "y"]], delimiter=",", header="weight,y")
     assert list(gpm.read_table("table.csv")) == ["weight", "y"]
