@@ -43,7 +43,7 @@ def find_sets(
     if len(draws) < FEWEST_DRAWS:
         return sets
     search = _Search(draws, inclusion, neighbours, prob)
-    for seed in np.flatnonzero(search.inclusion >= LEAST_SEED):
+    for seed in np.flatnonzero(search.inclusion >= LEAST_SEED).tolist():
         if search.unused[seed] and (found := search.take_set(seed)):
             sets.append(found)
     return sets
