@@ -7,7 +7,8 @@ import math
 
 import numpy as np
 
-from gpm.basics.arrays import Floats, Ints
+from gpm.basics.arrays import Floats, Indicators, Ints
+from gpm.priors.g import MixturePrior
 from gpm.problem import Problem
 from gpm.sampling.kernels.records import Ledger, Schedule
 from gpm.sampling.shortcuts import Jump
@@ -17,6 +18,8 @@ _DRAW_MICROSECONDS = 400
 """The work in a default draw, which makes PyMC's own cost for a draw small."""
 _MOST_SWEEPS = 256
 _REMEMBERED_TERMS, _REMEMBERED_SWEEPS = 12, 16
+_FITS_A_MIXTURE = 4
+"""A score under a mixture may fit the model at several values of g."""
 _WHOLE_WINDOW = 128
 """With up to this many terms, all are in every window."""
 _LEAST_WINDOW = 64
@@ -67,7 +70,7 @@ def sampling(
     idle, doubt = chances < 1, np.sqrt((inclusion * (1 - inclusion)).clip(0))
     swaps, mobility = _swaps(ledger, inclusion, chances)
     if problem.has_scorer:
-        swaps = _SWAPS_A_FIT * np.minimum(3 * doubt, 1).sum() / max(inclusion.sum(), 1)
+        swaps = _SWAPS_A_FIT * np.minimum(3 * doubt, chances).sum() / max(inclusion.sum(), 1)
     rounds = _ROUND_SWEEPS if idle.any() else _WHOLE_ROUND_SWEEPS
     return Schedule(
         busy=np.flatnonzero(~idle),
@@ -123,6 +126,19 @@ def scored_sweeps(problem: Problem, best: Ints) -> int:
     fits = _window_size(len(widths), len(best)) / 2
     microseconds = fits * problem.nanoseconds(float(widths[best].sum() + 1)) / 1000
     return int(np.clip(_DRAW_MICROSECONDS / microseconds, 1, _REMEMBERED_SWEEPS))
+
+
+def dearness(problem: Problem, models: Indicators, sweeps: int) -> float:
+    """The nominal work of a draw like these `models`, in default draws, and at least 1."""
+    if not problem.has_scorer:
+        return 1.0
+    inclusion = models.mean(axis=0)
+    # Where the draws repeat themselves, most scores are remembered.
+    novel = len({model.tobytes() for model in np.packbits(models, axis=1)}) / len(models)
+    fits = sweeps * _chances(inclusion).sum() * novel
+    fits *= _FITS_A_MIXTURE if isinstance(problem.prior, MixturePrior) else 1
+    nanoseconds = fits * problem.nanoseconds(float(inclusion @ problem.statistics.widths))
+    return max(nanoseconds / 1000 / _DRAW_MICROSECONDS, 1.0)
 
 
 def _thrift(widths: Ints) -> Floats:

@@ -16,6 +16,7 @@ from gpm.sampling.history import History
 from gpm.sampling.mixing import can_judge, judge_mixing
 from gpm.sampling.modes import ModeSearch
 from gpm.sampling.output import Output
+from gpm.sampling.schedule import dearness
 from gpm.sampling.shortcuts import find_shortcuts
 from gpm.sampling.walker import Walker
 
@@ -100,7 +101,9 @@ class _Run:
             error, mixed = self._judge(output, found)
             if error <= target and mixed:
                 return f"the Monte Carlo errors are under the target of {target:g}"
-            length, left = history.length, allowed - self.spent
+            models = output.gamma.reshape(-1, output.gamma.shape[-1])
+            length = history.length
+            left = int(allowed / dearness(self.problem, models, self.sweeps)) - self.spent
             if left < history.batch_length:
                 return f"the budget of {budget} was spent before the target was met"
             growth = max(_SAFETY * (error / target) ** 2, _LEAST_GROWTH if mixed else _MOST_GROWTH)

@@ -14,6 +14,7 @@ from scipy.special import expit
 
 import gpm
 from gpm.cli import main
+from gpm.sampling.schedule import dearness
 
 
 @pytest.mark.parametrize(
@@ -249,3 +250,15 @@ def test_the_command_takes_a_family(tmp_path, capsys, monkeypatch):
     expected = model.predict(model.fit(random_seed=1), data)
     assert_allclose(pd.read_csv("out.csv", index_col=0), expected)
     assert "poisson" in (tmp_path / "fit.html").read_text(encoding="utf-8")
+
+
+def test_the_budget_counts_the_work_of_dear_scores():
+    rng = np.random.default_rng(0)
+    spent = []
+    for rows in 200, 20_000:
+        X = rng.standard_normal((rows, 40))
+        problem = gpm.Model.from_arrays(X, rng.random(rows) < 0.5).problem
+        varied = (rng.random((100, 40)) < 0.2).astype(np.int8)
+        spent.append(dearness(problem, varied, sweeps=1))
+    assert spent[1] > 20 * spent[0]
+    assert dearness(problem, varied[np.zeros(100, int)], sweeps=1) < spent[1] / 20

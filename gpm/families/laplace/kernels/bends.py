@@ -28,6 +28,8 @@ _CROWDED = 0.03
 """With more columns a row than this, the dispersion moves with g."""
 _KNOT_SDS = 1.6
 """The distance between knots, in standard deviations of log g under a quadratic likelihood."""
+_STEP_IF_FLAT = 0.9
+"""In log g. Under separation its posterior is wide, however many the columns."""
 _OUTSIDE = 0.03
 """The share of g's posterior that may lie over half a step beyond an outer knot."""
 _SETTLED, _SETTLED_IF_FLAT = 2e-3, 3e-5
@@ -59,7 +61,9 @@ def refit_along_g(scorer: Laplace, mode: Mode, highest_knot: int) -> float:
     )
     first, count = mixing.starts[k], mixing.starts[k + 1] - mixing.starts[k]
     step, spread = _KNOT_SDS * math.sqrt(2 / (k + 1)), mode.g * dispersion
-    settled = _SETTLED_IF_FLAT if mode.evidence.along * dispersion < _COLLAPSED else _SETTLED
+    settled = _SETTLED
+    if mode.evidence.along * dispersion < _COLLAPSED:
+        step, settled = max(step, _STEP_IF_FLAT), min(_SETTLED_IF_FLAT * k, _SETTLED)
     plain = 0.0
     for node in range(count):
         plain += bench.masses[node]
