@@ -165,6 +165,13 @@ def reference_of_seven():
     return gpm.reference.posterior(gpm.Model(formula, gpm.load_data("uscrime")))
 
 
+@pytest.mark.parametrize("prob", [0.8, 0.95])
+def test_a_likely_term_does_not_break_up_a_true_pair(prob):
+    idata = run(gpm.Model("y ~ .", gpm.load_data("uscrime")), "enumerate")
+    assert ("Po1", "Po2") in gpm.credible_sets(idata, prob)["terms"].tolist()
+    assert [each.terms for each in shared_sets(idata)] == [("Po1", "Po2")]
+
+
 def test_a_saved_result_gives_the_same_sets_at_any_level(tmp_path):
     idata = shared("enumerate")[1]
     gpm.save(idata, tmp_path / "result.nc")

@@ -11,6 +11,8 @@ from gpm.results.sets.union import probability_of_any
 USUAL_PROBABILITY = 0.95
 FEWEST_DRAWS = 100
 _RARER_THAN_BY_CHANCE = 4
+_UNRELATED = 0.8
+"""Terms count as unrelated if they miss draws this often, beside independent ones."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -43,9 +45,11 @@ def find_sets(
     if len(draws) < FEWEST_DRAWS:
         return sets
     search = _Search(draws, inclusion, neighbours, prob)
+    # A likely term could reach `prob` with any neighbour, and so take one from a true pair.
     for seed in np.flatnonzero(search.inclusion >= LEAST_SEED).tolist():
-        if search.unused[seed] and (found := search.take_set(seed)):
-            sets.append(found)
+        sets += search.take_set(seed, may_wait=True)
+    for seed in search.waiting:
+        sets += search.take_set(seed, may_wait=False)
     return sets
 
 
@@ -58,18 +62,25 @@ class _Search:
         self.neighbours, self.prob = neighbours, prob
         self.inclusion = inclusion[neighbours.terms]
         self.unused = self.inclusion < prob
+        self.waiting: list[int] = []
         self.drawn = np.ascontiguousarray(draws.take(neighbours.terms, axis=1).T != 0)
         self.bits = np.packbits(self.drawn, axis=1)
         self.times_drawn = np.bitwise_count(self.bits).sum(axis=1)
 
-    def take_set(self, seed: int) -> CredibleSet | None:
+    def take_set(self, seed: int, may_wait: bool) -> list[CredibleSet]:
+        """The seed's set, if it has one. One whose terms are unrelated in the draws may wait."""
+        if not self.unused[seed]:
+            return []
         pool = np.flatnonzero(self.neighbours.close[seed] & self.unused)
         if self.inclusion[pool].sum() < self.prob or (grown := self._grow(seed, pool)) is None:
-            return None
+            return []
         members, probability = self._without_idle(grown)
+        if may_wait and 1 - probability > _UNRELATED * np.prod(1 - self.inclusion[members]):
+            self.waiting.append(seed)
+            return []
         self.unused[members] = False
         is_shared = self._beats_chance(members) or self._beats_chance(pool)
-        return CredibleSet(self.neighbours.terms[members], probability, is_shared)
+        return [CredibleSet(self.neighbours.terms[members], probability, is_shared)]
 
     def _grow(self, seed: int, pool: Ints) -> list[int] | None:
         members, counts = [seed], self.drawn[seed].astype(np.int32)
