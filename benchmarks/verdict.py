@@ -37,6 +37,7 @@ LARGE: dict[str, dict[str, Any]] = {
 _CHECKS = (
     "gpm.families.gaussian.family.Gaussian.objections",
     "gpm.results.assembly.confounding",
+    "gpm.results.assembly.missing_codes",
     "gpm.results.assembly.find_sets",
     "gpm.model.diagnose",
 )

@@ -98,6 +98,10 @@ def parse(
             notes.append("read commas as decimal marks")
     decimal = own_decimal or conventions.decimal or conventions.usual_decimal or "."
     table = _body(content, names, body, separator, decimal, options)
+    if aside := _beside_the_table(table, names):
+        cells = table[aside].stack().dropna()
+        notes.append(f"left out {listed((str(cell)[:40] for cell in cells), 2)} beside the table")
+        table, names = table.iloc[:, : aside[0]], names[: aside[0]]
     return Sheet(_named(table, names), conventions, notes)
 
 
@@ -213,6 +217,13 @@ def _body(
     limits.refuse_oversized(*table.shape)
     # A copy joins the columns into blocks, so that later steps need not visit each of them.
     return table.copy() if width > _MANY_COLUMNS else table
+
+
+def _beside_the_table(table: pd.DataFrame, names: list[str]) -> list[int]:
+    """The places of notes that an empty column sets apart from the last one with a name."""
+    gap = 1 + max((place for place, name in enumerate(names) if name), default=len(names))
+    used = table.iloc[:, gap:].notna().any()
+    return used.index[used].tolist() if len(used) and not used.iloc[0] else []
 
 
 def _named(table: pd.DataFrame, names: list[str]) -> pd.DataFrame:

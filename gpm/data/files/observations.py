@@ -12,6 +12,9 @@ _TOTAL = re.compile(
     r"\W*(.* )?((sub-?|grand )?totals?|sum|overall|all|summe|gesamt|totale|totaal|合計)\b.{0,30}",
     re.IGNORECASE,
 )
+_COLUMN_NUMBER = re.compile(r"\((\d\d?)\)")
+_HINT = "(?i)total|sum|all|gesamt|totaal|合計|average|mean"
+_GROUP_MEAN = re.compile(r".+ (average|mean)", re.IGNORECASE)
 _STATISTICS = {
     **dict.fromkeys(("mean", "average", "avg"), "mean"),
     **dict.fromkeys(("sd", "std", "stdev"), "std"),
@@ -52,9 +55,17 @@ def notes_in(table: pd.DataFrame) -> Flags:
 def _starts_with_units(quantities: pd.DataFrame) -> bool:
     """Whether the first row has mostly words of its own, though a unit such as $1000 has digits."""
     first = quantities.iloc[0].dropna()
+    if _number_the_columns(first.tolist()):
+        return True
     words = first[~_is_numeral(first) & ~first.isin(GAPS)]
     own = sum(quantities[name].eq(word).sum() == 1 for name, word in words.items())
     return own >= 2 and 2 * own > len(first)
+
+
+def _number_the_columns(cells: list[object]) -> bool:
+    """As (2), (3), (4) do under the header of an official table."""
+    numbers = [int(found[1]) for cell in cells if (found := _COLUMN_NUMBER.fullmatch(str(cell)))]
+    return len(cells) == len(numbers) > 2 and bool((np.diff(numbers) == 1).all())
 
 
 def _is_numeral(values: pd.Series) -> Flags:
@@ -69,8 +80,11 @@ def labelled_summaries(table: pd.DataFrame) -> dict[int, str]:
     labels = [table.index.to_series(), *(column for _, column in table.iloc[:, :3].items())]
     for values in filter(is_text, labels):
         distinct = pd.Series(values.unique()).astype("string")
-        said = distinct[distinct.str.contains("(?i)total|sum|all|gesamt|totaal|合計", na=False)]
-        if totals := [text for text in said if _TOTAL.fullmatch(text.strip())]:
+        said = distinct[distinct.str.contains(_HINT, na=False)]
+        means = values[values.isin([text for text in said if _GROUP_MEAN.fullmatch(text)])]
+        # A level such as "Above average" has many rows.
+        totals = means.drop_duplicates(keep=False).tolist()
+        if totals := totals + [text for text in said if _TOTAL.fullmatch(text.strip())]:
             places = np.flatnonzero(values.isin(totals))[:SAMPLED]
             found |= {at: str(values.iloc[at]).strip() for at in places}
         for at in edges:
@@ -104,6 +118,9 @@ def summaries_in(table: pd.DataFrame, labels: dict[int, str]) -> dict[int, str]:
             row = numbers.iloc[at].to_numpy(float)
             if statistic := _STATISTICS.get(_word(labels[at])):
                 targets = [numbers[observed].agg(statistic).to_numpy(float)]
+            elif _GROUP_MEAN.fullmatch(labels[at]):
+                groups = numbers[observed], numbers.iloc[before + 1 : at]
+                targets = [one.mean().to_numpy(float) for one in groups]
             else:
                 blocks = numbers.iloc[before + 1 : at], numbers.iloc[at + 1 : after]
                 targets = [sums, *(one.sum().to_numpy(float) for one in blocks if len(one) > 1)]

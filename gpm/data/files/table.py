@@ -75,7 +75,10 @@ def read_file(path: str | Path, *, for_model: bool = False, **given: Any) -> pd.
                 raise ValueError(f"as_text names {name!r}, but it has {listed(found.table)}")
     except UnicodeError as error:
         tried = given.get("encoding") or getattr(error, "encoding", "readable")
-        cause = f"it is not {tried} text. Set the encoding option, as in --encoding cp1252"
+        cause = (
+            f"it is not {tried} text. Set the encoding option, as in --encoding cp1252. Unpack "
+            "an archive other than .gz, and save data of another format as CSV or Parquet"
+        )
     except FileNotFoundError:
         cause = "there is no such file"
     except (ValueError, OSError, EOFError, csv.Error, zlib.error) as error:

@@ -19,7 +19,11 @@ GAPS = (
     *("#DIV/0!", "#VALUE!", "#NUM!", "#REF!", "#NAME?", "#NULL!"),
 )
 """In a quantity these mark a missing value. In a factor most of them could be a level."""
-NUMERAL = re.compile(r"[\s<>=≤≥~(+\-−–]*(?:[A-Z]{0,2}\$|[€£¥₹]|USD|EUR|GBP|CHF)?[\s\-−]*[.,]?\d")
+MONEY = (
+    r"[A-Z]{0,2}\$|[€£¥₹₩₽₺₦₱₪฿]|Rs\.?|Rp\.?|[kK]r\.?|Fr\."
+    "|USD|EUR|GBP|CHF|AUD|CAD|NZD|JPY|CNY|INR|SEK|NOK|DKK|PLN|BRL|MXN|ZAR"
+)
+NUMERAL = re.compile(rf"[\s<>=≤≥~(+\-−–]*(?:{MONEY})?[\s\-−]*[.,]?\d")
 """The start of anything that may be a quantity."""
 ARROW_TEXT = pd.ArrowDtype(pa.large_string())
 """Texts are kept in Arrow, whose patterns (RE2's) run without Python's loop."""

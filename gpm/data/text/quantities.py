@@ -10,11 +10,20 @@ import pandas as pd
 
 from gpm.basics.arrays import Flags
 from gpm.data import advice
-from gpm.data.text.cells import ARROW_TEXT, Cells, Conventions, extracted, matches, plain, replaced
+from gpm.data.text.cells import (
+    ARROW_TEXT,
+    MONEY,
+    Cells,
+    Conventions,
+    extracted,
+    matches,
+    plain,
+    replaced,
+)
 
 _PARTS = (
     r"^(?P<bound>[<>=≤≥~ ]*)(?P<open>\(?)(?P<sign>[-+]?) ?"
-    r"(?P<money>(?:[A-Z]{0,2}\$|[€£¥₹]|USD|EUR|GBP|CHF)?) ?(?P<inner>[-+]?)"
+    rf"(?P<money>(?:{MONEY})?) ?(?P<inner>[-+]?)"
     r"(?P<digits>[.,]?\d(?:[\d.,' ]*\d)?\.?)(?P<power>(?:[eE][-+]?\d+)?)(?P<last>-?)(?P<space> ?)"
     r"(?P<unit>(?:[%‰°$€£¥₹\pL][\pL\pN/°%^·.]{0,11}(?: \pL{1,8})?)?)(?P<close>\)?)(?P<star>\**)$"
 )
@@ -50,8 +59,7 @@ class Quantity:
         parts = parts[fits]
         digits = replaced(parts.digits, f"[^0-9{re.escape(self.decimal)}]", "")
         numbers = (digits.str.replace(self.decimal, ".", regex=False) + parts.power).astype(float)
-        signs = parts.open + parts.sign + parts.inner + parts["last"]
-        return numbers.where(matches(signs, r"\+*"), -numbers).reindex(texts.index)
+        return numbers.where(~_are_negative(parts), -numbers).reindex(texts.index)
 
     def told(self, name: str) -> str:
         if not self.example:
@@ -105,6 +113,15 @@ def quantity_of(name: str, cells: Cells, conventions: Conventions) -> Quantity |
 
 def _parts(texts: pd.Series) -> pd.DataFrame:
     return extracted(plain(texts), _PARTS)
+
+
+def _are_negative(parts: pd.DataFrame) -> Flags:
+    """A last dash is a minus in 35-, but not in 5-year, nor in the price 35.-."""
+    negative, dashed = ~matches(parts.open + parts.sign + parts.inner, r"\+*"), parts["last"] == "-"
+    if dashed.any():
+        is_hyphen = matches(parts.space + parts.unit, r"\pL.*") | matches(parts.digits, r".*\.")
+        negative |= dashed.to_numpy(bool) & ~is_hyphen
+    return negative
 
 
 def _units(parts: pd.DataFrame) -> pd.Series:

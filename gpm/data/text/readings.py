@@ -53,7 +53,8 @@ def measure_of(name: str, cells: Cells, conventions: Conventions) -> Reading | N
 def bands_of(cells: Cells) -> Bands | None:
     if len(cells.texts) < 3 or not cells.mostly(NUMERAL):
         return None
-    return Bands(next(text for text in cells.texts if any(map(str.isdigit, text))))
+    with_digits = [text for text in cells.texts if any(map(str.isdigit, text))]
+    return Bands(min(with_digits, key=str.isdigit))
 
 
 def read(name: str, values: pd.Series, reading: Reading, gaps: Sequence[str] = GAPS) -> pd.Series:

@@ -35,6 +35,7 @@ _DATE = re.compile(
     ),
     re.IGNORECASE,
 )
+_DAY_OF_YEAR = re.compile(rf"\d\d?[- ]{_MONTH}$", re.IGNORECASE)
 _ISO = r"\d{4}-\d\d-\d\d(?:[T ]\d\d:\d\d[^APap]*)?"
 _TIME = re.compile(r"-?(?:\d+ days?,? )?\d+:\d\d")
 _CLOCK = (
@@ -107,6 +108,12 @@ def times_of(name: str, cells: Cells, conventions: Conventions) -> Dates | Durat
     """None if the column has neither. One that mostly has them, but cannot be read, is an error."""
     if cells.mostly(_DATE):
         return _dates_of(name, cells, conventions)
+    if cells.mostly(_DAY_OF_YEAR):
+        yearless = cells.example(matches(cells.texts, f"(?i){_DAY_OF_YEAR.pattern}"))
+        raise ValueError(
+            f"{name!r} has dates without a year: {yearless}. Write them as 2024-12-31. "
+            f"{advice.as_factor(name)}"
+        )
     if not cells.mostly(_TIME):
         return None
     # 59:30 beside 1:02:03 has no hours.

@@ -81,6 +81,13 @@ FORMS = {
         TEXT + DESCRIBED.loc[["max", "count"]].set_axis(["Maximum", "N"]).to_csv(header=False),
         "'Maximum', 'N'",
     ),
+    "side_note.csv": (
+        TEXT.replace("\n", ",,,\n")
+        .replace(",,,\nLyon", ",,checked,3\nLyon", 2)
+        .replace("y,,checked,3", "y,,,"),
+        "beside the table",
+    ),
+    "column_numbers.csv": (f"{HEADER}\n(1),(2),(3),(4),(5),(6)\n{BODY}", "notes"),
     "units_with_digits.csv": (f"{HEADER}\n,,kg,$1000,n,points\n{BODY}", "kg"),
     "dates_with_weekdays.csv": (dated("%a %d/%m/%Y"), "'visit' as dates"),
     "totals_first.csv": (f"{HEADER}\nAll sites,,{SUMS}\n{BODY}", "All sites"),
@@ -263,6 +270,20 @@ def test_new_rows_that_show_no_decimal_mark_take_that_of_the_fitted_file(text):
     pd.testing.assert_frame_equal(pd.read_csv("written.csv"), pd.read_csv("plain.csv"))
 
 
+def test_the_means_of_groups_are_left_out():
+    lines = [
+        group.to_csv(index=False, header=False)
+        + f"{site} Average,,{','.join(map(str, group.iloc[:, 2:].mean().round(4)))}\n"
+        for site, group in CLEAN.groupby("site")
+    ]
+    table = gpm.read_table(saved(f"{HEADER}\n{''.join(lines)}"))
+    assert sorted(table.y) == sorted(CLEAN.y)
+
+
+def test_a_date_without_a_year_is_no_number(capsys):
+    assert "without a year" in refusal(dated("%d-May"), capsys)
+
+
 def test_numpys_header_loses_its_comment_mark():
     np.savetxt("table.csv", CLEAN[["weight", "y"]], delimiter=",", header="weight,y")
     assert list(gpm.read_table("table.csv")) == ["weight", "y"]
@@ -283,6 +304,10 @@ class TestTextInFrames:
         [
             (["51 kg", "62kg", "70 KG", "64"], [51, 62, 70, 64]),
             (["1 year", "2 years", "5 years"], [1, 2, 5]),
+            (["1-year", "2-year", "5-year"], [1, 2, 5]),
+            (["Fr. 35.-", "Fr. 12.50", "Fr. 8.-"], [35, 12.5, 8]),
+            (["Rs. 100", "Rs. 250", "Rs. 75"], [100, 250, 75]),
+            (["35.5-", "12.5", "8.5-"], [-35.5, 12.5, -8.5]),
             (["1,5", "2", "-1.234,5"], [1.5, 2, -1234.5]),
             (["$1,000", "-$25", "($3)"], [1000, -25, -3]),
             (["08:30", "12:00 AM", "6:00 pm"], [8.5 / 24, 0, 0.75]),
