@@ -49,9 +49,9 @@ def row_series(name: str, values: Any, rows: pd.Index, labelled: bool = True) ->
 def checked_weights(weights: Floats, rows: pd.Index) -> Floats:
     bad = np.flatnonzero(~(np.isfinite(weights) & (weights > 0)))
     if len(bad):
-        raise ValueError(
-            f"weights must be positive and finite; row {rows[bad[0]]} has {weights[bad[0]]:g}"
-        )
+        row, weight = rows[bad[0]], weights[bad[0]]
+        cure = ". Leave out the rows that count for nothing" if weight == 0 else ""
+        raise ValueError(f"weights must be positive and finite; row {row} has {weight:g}{cure}")
     return weights
 
 

@@ -334,6 +334,7 @@ class TestTextInFrames:
             (["<1l", "1-1.5l", "1.5-2l", ">2l"], 3, "as a factor"),
             (["0", "1", "2–5", ">5"], 3, "as a factor"),
             (["1st", "2nd", "3rd"], 2, "as a factor"),
+            (["<=20", "20-50", ">50"], 2, "as a factor"),
         ],
     )
     def test_factors(self, values, width, said, caplog):
