@@ -14,9 +14,9 @@ from gpm.families.cox.risk_sets import RiskSets, events_of, written_names
 
 _LEVEL = 0.01
 """Of each of two tests, of the probable columns and of the others, by Bonferroni's correction."""
-_LEAST_CHANGE = 0.25
+_LEAST_CHANGE = 0.15
 """Of the log hazard ratio for one sd, from the earlier half of the events to the later. For two
-equal groups it is a factor of 1.65 in the hazard ratio."""
+equal groups it is a factor of 1.35 in the hazard ratio."""
 _BLOCK_CELLS = 2**20
 
 
