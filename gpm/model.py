@@ -65,7 +65,8 @@ class Model(Answers):
             heredity=heredity,
             drop_missing=drop_missing,
             normal=families.has_normal_errors(family),
-            finds_groups=family is None or family.name == "gaussian",
+            finds_groups=True,
+            absorbs=family is None or family.name == "gaussian",
         )
         design = protected(design, family, treatment, max_size, heredity)
         super().__init__(design, family, prior, model_prior, max_size, heredity)

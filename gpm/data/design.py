@@ -141,6 +141,8 @@ class Design:
     """None for a design from arrays."""
     clusterings: Sequence[Clustering] = ()
     summary: "Origin | None" = None
+    with_dummies: "Callable[[], Design] | None" = None
+    """Builds the design with columns for its absorbed factor, as in results of format 1."""
 
     @property
     def without_rows(self) -> str:

@@ -49,7 +49,8 @@ class Gamma(Likelihood):
         outliers = checks.outliers(scores)
         fit, cure = checks.fit(without=outliers), 'fit the log of the response with family="t"'
         # Rows that sway the answer also distort the residuals of the others.
-        return checks.effect_of(outliers, cure) or checks.leverage(fit) + checks.spread(fit)
+        found = checks.effect_of(outliers, cure) or checks.leverage(fit) + checks.spread(fit)
+        return checks.groups(scores) + found
 
     def response(self, rows: Rows) -> records.Response:
         logs, weights = np.log(rows.y), rows.weights_or_ones()

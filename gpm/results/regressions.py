@@ -13,6 +13,7 @@ from gpm.basics.arrays import Floats, Indicators, Ints
 from gpm.data.design import Rows
 from gpm.data.groups import GroupMeans
 from gpm.families.base import Family, Shapes
+from gpm.families.gaussian.family import Gaussian
 from gpm.families.grouped.effects import GroupEffects
 from gpm.problem import Problem
 from gpm.results import fingerprint, layout
@@ -111,8 +112,15 @@ class Regressions:
 
 
 def as_fitted(model: Specification, idata: xr.DataTree) -> Specification:
-    """The model, with plain products for interactions if `idata` was fitted with those."""
+    """The model with the columns that `idata` has, which differ if it is of format 1.
+
+    There an interaction is a plain product, and no factor is absorbed.
+    """
     fingerprint.require_same_family(model.family, idata)
+    grouping, with_dummies = model.design.grouping, model.design.with_dummies
+    if grouping and with_dummies and grouping.name in idata["posterior"]["term"]:
+        priors = model.prior, model.model_prior
+        model = Specification(with_dummies(), Gaussian(), *priors, model.max_size, model.heredity)
     if not model.design.centring or np.all(idata["posterior"].get(layout.CENTRED, 0)):
         return model
     plain = copy(model)

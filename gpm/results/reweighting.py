@@ -26,7 +26,7 @@ def sensitivity_of(
 ) -> pd.DataFrame:
     """See `prior_sensitivity`. `others` differ from `model` in their priors alone."""
     if as_fitted(model, idata) is not model:
-        raise ValueError("this result has the interactions of gpm 0.1.0. Leave idata out, to refit")
+        raise ValueError("this result has the columns of gpm 0.1.0. Leave idata out, to refit")
     require_same_model(model.family, model.design, model.prior, idata)
     if offset_of(idata) is not None or idata.attrs["model_prior"] != repr(model.model_prior):
         raise ValueError("this result has another prior on models, or a PyMC model's offset")

@@ -23,6 +23,23 @@ def test_a_plain_fit_names_the_grouping_that_it_ignores(numbered):
     assert not objections("y ~ a + u + v + (1|site)", data)
 
 
+@pytest.mark.parametrize("spread", [0, 1.5])
+@pytest.mark.parametrize("family", ["bernoulli", "negativebinomial", "gamma", "t", "cox"])
+def test_other_families_name_a_grouping_only_if_it_matters(family, spread):
+    rng, site = np.random.default_rng(0), np.arange(600) % 30
+    a, u = rng.normal(size=600), rng.normal(size=30)[site]
+    eta = a / 2 + spread * rng.normal(size=30)[site]
+    y = {
+        "bernoulli": eta > rng.logistic(size=600),
+        "negativebinomial": rng.poisson(np.exp(eta)),
+        "t": eta + rng.standard_t(3, 600),
+    }.get(family, rng.exponential(np.exp(eta)))
+    data = pd.DataFrame({"y": y, "a": a, "u": u, "site": site, "seen": 1})
+    response = "Surv(y, seen)" if family == "cox" else "y"
+    found = objections(f"{response} ~ a + u", data, family=family)
+    assert ("the slope of 'u'" in found.get("groups", "")) == (spread > 0)
+
+
 def test_a_chosen_factor_that_shuts_terms_out_is_named():
     with pytest.warns(UserWarning, match="dependent"):
         assert "'u' is shut out" in objections("y ~ a + u + site", sites(spread=2))["groups"]
@@ -89,3 +106,24 @@ def test_the_command_and_the_report(options, line, tmp_path, monkeypatch, capsys
     assert line in capsys.readouterr().out
     assert gpm.group_effects(gpm.load("r.nc"))["mean"].idxmax() == "<b>top</b>"
     assert "&lt;b&gt;top" in (tmp_path / "r.html").read_text(encoding="utf-8")
+
+
+@pytest.mark.parametrize("size", [2, 20])
+def test_a_forced_effect_for_each_matched_pair_is_objected_to(size):
+    rng, row = np.random.default_rng(0), np.arange(15 * size)
+    data = pd.DataFrame({"case": row % 2, "pair": row // size, "x": rng.normal(row % 2 / 2)})
+    found = objections("case ~ x + C(pair)", data, always=["C(pair)"])
+    assert ("small groups" in found) == (size == 2)
+
+
+@pytest.mark.parametrize(
+    ("formula", "cure"),
+    [
+        ("cbind(a, b) ~ u", "successes, trials"),
+        ("y ~ factor(u)", "Write C"),
+        ("y ~ strata(u)", "no strata"),
+    ],
+)
+def test_functions_of_r_get_their_counterparts(formula, cure):
+    with pytest.raises(ValueError, match=cure):
+        gpm.Model(formula, sites())

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import replace
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -35,16 +36,22 @@ def from_formula(
     drop_missing: bool = False,
     normal: bool | None = None,
     finds_groups: bool = False,
+    absorbs: bool = False,
 ) -> Design:
     """`data` is a pandas or Polars frame. A Dask frame or a path to Parquet is streamed.
 
     A `normal` response is refused if it is constant or fitted perfectly. By default every response
-    is normal but one of two values, `p(…)` and `Surv(…)`. With `finds_groups`, a normal
-    response's forced factor of many levels gets no columns, and other groupings are noted.
+    is normal but one of two values, `p(…)` and `Surv(…)`. With `finds_groups`, the columns
+    that might group the rows are noted. With `absorbs`, a normal response's forced factor of many
+    levels gets no columns.
     """
     if (source := source_of(data)) is not None:
         return from_source(formula, source, always, weights, heredity, drop_missing, normal)
     frame = as_frame(data)
+    options = {"always": always, "weights": weights, "drop_missing": drop_missing}
+    with_dummies = partial(
+        from_formula, formula, frame, heredity=heredity, normal=normal, **options
+    )
     reserved = [match_name(weights, frame.columns)] if isinstance(weights, str) else []
     parsed = parse(formula, frame.columns.tolist(), reserved)
     limits.refuse_oversized(len(frame), len(parsed.terms))
@@ -61,7 +68,7 @@ def from_formula(
         weights = columns.numbers(reserved)[:, 0] if reserved else weights[kept]
     assembly.refuse_few_rows(len(columns), dropped=dropped)
 
-    if finds_groups:
+    if absorbs:
         parsed, always = absorb(parsed, always, columns, normal)
     parts = {variable: learn(variable, columns) for variable in parsed.predictors}
     products = arrange(parsed.terms, parts, heredity == "strong")
@@ -71,9 +78,12 @@ def from_formula(
     rows, sums = binding.read(columns, weights)
     _mention_counters(parsed, columns)
     design = binding.design(sums, rows, dropped, normal)
+    if design.grouping and parsed.absorbs and len(design.grouping.levels) <= limits.MOST_LEVELS:
+        return replace(design, with_dummies=with_dummies)
     if not finds_groups or parsed.group:
         return design
-    taken = [*parsed.response.inputs, *inputs_of(parsed.offsets), *reserved]
+    roles = filter(None, [parsed.response, parsed.trials, parsed.event, *parsed.offsets])
+    taken = [*inputs_of(roles), *reserved]
     return replace(design, clusterings=clusterings(frame, kept, taken))
 
 

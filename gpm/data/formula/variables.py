@@ -27,6 +27,12 @@ from gpm.data.formula.factors import Labels
 type State = dict[str, Any]
 """What transforms such as `scale` have learned from the training data."""
 
+_FROM_R = {
+    "cbind": "For a binomial response, write p(successes, trials): the total, not the failures",
+    "factor": "Write C(name)",
+    "strata": "Cox's model has no strata here: fit each apart, or make C(name) a forced term",
+    "cluster": "There is no robust variance. Under normal errors, add (1|name)",
+}
 _BASES = ("poly", "bs", "cr", "cs", "cc")
 _FUNCTIONS = {
     **{name: value for name, value in TRANSFORMS.items() if name not in ("hashed", "lag", "Q")},
@@ -221,6 +227,8 @@ class _Resolver(ast.NodeTransformer):
 def _check_call(function: str, call: ast.Call) -> None:
     if function == "offset":
         raise ValueError("offset() must be added to the terms on its own, as in y ~ x + offset(z)")
+    if function in _FROM_R:
+        raise ValueError(f"formulas have no function {function!r}. {_FROM_R[function]}")
     if function not in _FUNCTIONS:
         known = ", ".join(sorted(name for name in _FUNCTIONS if callable(_FUNCTIONS[name])))
         raise ValueError(f"formulas have no function {function!r}. They have np.*, {known}")

@@ -115,7 +115,7 @@ class Cox(Likelihood):
         checks = RowChecks(self, design, problem, figures, stand_in)
         probable = design.terms.in_model((figures.inclusion > 0.5).astype(np.int8))
         drifting = unproportional_hazards(design, sets, arranged_eta, probable)
-        return checks.leverage(checks.fit()) + drifting
+        return checks.groups(stand_in.y) + checks.leverage(checks.fit()) + drifting
 
     def findings(self, design: Design, draws: Draws) -> dict[str, "xr.Dataset"]:
         return {KAPLAN_MEIER: predictive_check(self.kept_rows(design), draws)}

@@ -1,6 +1,7 @@
 """Whether rows that share a label also share their noise, by enough to mislead."""
 
 import math
+from collections.abc import Callable
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -29,15 +30,23 @@ def ignored_groups(design: Design, draws: Draws) -> list[Objection]:
     residuals = (rows.less_offset() - rows.X @ draws.beta[best]) / draws.shapes["sigma"][best]
     weights = rows.weights_or_ones()
     residuals = (residuals - np.average(residuals, weights=weights)) * np.sqrt(weights.mean())
-    weights, harms = weights / weights.mean(), []
+    found = correlated_rows(design, rows, residuals, weights / weights.mean(), _cure)
+    return found or _crowding_factor(design, draws.gamma[best])
+
+
+def correlated_rows(
+    design: Design, rows: Rows, residuals: Floats, weights: Floats, cure_for: Callable[[str], str]
+) -> list[Objection]:
+    """The `residuals` have a mean of 0, and the `weights`, their precisions, one of 1."""
+    harms = []
     for clustering in design.clusterings:
         if correlation := _correlation(clustering, residuals, weights):
             inflations = _inflations(design, rows, clustering, weights, correlation)
             harms.append((inflations.max(), int(inflations.argmax()), correlation, clustering.name))
     if not harms or max(harms)[0] < _LEAST_INFLATION:
-        return _crowding_factor(design, draws.gamma[best])
+        return []
     inflation, column, correlation, name = max(harms)
-    cure = _cure(name)
+    cure = cure_for(name)
     if name in design.terms.names and any(
         one.name == name and one.is_number for one in design.clusterings
     ):

@@ -17,6 +17,9 @@ _SURE = 3
 _MOST_DISPERSION = 1.25
 """A variance this much too large turns a z of 2.8 into one of 2.5."""
 _LEVEL = 0.005
+_FEWEST_IN_A_LEVEL = 10
+"""With m trials in each level, log odds ratios come out about m/(m − 1) times too large."""
+_MANY_LEVELS = 10
 
 
 def separation(fitter: Fitter, figures: Figures) -> list[Objection]:
@@ -36,6 +39,25 @@ def separation(fitter: Fitter, figures: Figures) -> list[Objection]:
             )
             return [Objection("separation", text)]
     return []
+
+
+def small_groups(fitter: Fitter) -> list[Objection]:
+    """Levels' own effects bias the slopes, however many rows there are. Not so for a log mean."""
+    family, terms = fitter.family, fitter.design.terms
+    widths = terms.widths * terms.forced
+    levels, is_cox = widths.max() + 1, family.name == "cox"
+    each = fitter.largest.n / levels
+    if not (is_cox or family.link == "logit") or levels <= _MANY_LEVELS:
+        return []
+    if each >= _FEWEST_IN_A_LEVEL:
+        return []
+    text = (
+        f"The forced factor {terms.names[widths.argmax()]!r} has only {each:.2g} "
+        f"{'events' if is_cox else 'trials'} for each level. That inflates the other coefficients "
+        "and their evidence: matched pairs double a log odds ratio. Such data needs a conditional "
+        "or stratified likelihood, which gpm lacks. Force what the rows were matched on instead."
+    )
+    return [Objection("small groups", text)]
 
 
 def laplace_error(fitter: Fitter, draws: LaplaceDraws) -> list[Objection]:

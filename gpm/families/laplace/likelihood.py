@@ -69,6 +69,7 @@ class Likelihood(Family):
 
         fitter, own = cast("LaplaceProblem", problem).fitter, cast("LaplaceDraws", draws)
         found = checks.separation(fitter, figures) + checks.laplace_error(fitter, own)
+        found += checks.small_groups(fitter)
         if self.cure_for_overdispersion:
             found += checks.overdispersion(fitter, own, self.cure_for_overdispersion)
         of_rows = self.check_rows(design, problem, draws, figures)

@@ -8,16 +8,17 @@ from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING
 
 import numpy as np
-from scipy.special import expit
+from scipy.special import expit, ndtri
 
 from gpm.basics.arrays import Flags, Floats, Indicators, Ints
 from gpm.basics.objections import Objection
+from gpm.data.advice import written
 from gpm.data.assembly import moments_of
 from gpm.data.design import Design, Rows
 from gpm.data.statistics import project
 from gpm.families import doubts
 from gpm.families.base import Family, Shapes
-from gpm.families.gaussian import noise, suspects
+from gpm.families.gaussian import clusters, noise, suspects
 from gpm.families.gaussian.residuals import Residuals, sampled_rows
 from gpm.problem import Draws, Figures, Problem
 
@@ -32,6 +33,9 @@ _MOST_FLIPS = 10
 _DRAWS = 100
 _MOVED_BY = 3.0
 """In the coefficient's posterior sds without the rows."""
+_LEAST_TAIL = 1e-12
+_CLIPPED_SHARE = 0.01
+"""Of the residuals, at each end. A wild row in a small group would pass for the group's effect."""
 
 
 def central_fit(rows: Rows, draws: Draws) -> tuple[Floats, Shapes]:
@@ -73,6 +77,14 @@ class RowChecks:
         rows = self.stand_in
         return noise.unequal_spread(self.design, rows, fit, len(fit.at), NO_ROWS, self._in_model)
 
+    def groups(self, residuals: Floats) -> list[Objection]:
+        """Whether rows that share a label share their `residuals`, which have equal variances."""
+        if not self.design.clusterings:
+            return []
+        tame = residuals.clip(*np.quantile(residuals, [_CLIPPED_SHARE, 1 - _CLIPPED_SHARE]))
+        tame, weights = tame - tame.mean(), np.ones(len(tame))
+        return clusters.correlated_rows(self.design, self.stand_in, tame, weights, _cure_for_groups)
+
     @property
     def _in_model(self) -> Flags:
         return self.design.terms.in_model(self.figures.top_gamma[0])
@@ -113,7 +125,22 @@ def check_discrete_rows(
         outliers = np.flatnonzero(deviances > _SURPRISING * max(2 * np.median(deviances), 1))
         outliers = outliers[np.argsort(-deviances[outliers])[: suspects.MOST_OUTLIERS]]
     cure = "report the fit without such rows too"
-    return checks.effect_of(outliers, cure) or checks.leverage(checks.fit())
+    groups = checks.groups(_normal_scores(family, rows, eta, shapes)) if design.clusterings else []
+    return groups + (checks.effect_of(outliers, cure) or checks.leverage(checks.fit()))
+
+
+def _normal_scores(family: Family, rows: Rows, eta: Floats, shapes: Shapes) -> Floats:
+    """Of a random place within each count's step of its distribution (Dunn and Smyth 1996)."""
+    below, through = family.distribution(eta, shapes, family.sizes(rows)).cdf([rows.y - 1, rows.y])
+    places = below + np.random.default_rng(0).random(len(eta)) * (through - below)
+    return ndtri(places.clip(_LEAST_TAIL, 1 - _LEAST_TAIL))
+
+
+def _cure_for_groups(name: str) -> str:
+    return (
+        f"A random intercept needs normal errors. For terms that vary within large groups, add "
+        f"C({written(name)}) and force it; otherwise make each group one row."
+    )
 
 
 def _moved_coefficient(problem: Problem, other: Problem, gamma: Indicators) -> list[str]:

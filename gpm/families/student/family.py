@@ -82,11 +82,14 @@ class StudentT(Likelihood):
     ) -> list[Objection] | None:
         rows = self.kept_rows(design)
         checks = RowChecks(self, design, problem, figures, rows)
-        fit = checks.fit(without=np.flatnonzero(_far_from_the_fit(rows, draws)))
+        far = _far_from_the_fit(rows, draws)
+        fit = checks.fit(without=np.flatnonzero(far))
         if not noise.can_judge(fit):
             return None
         impossible = noise.impossible_values(design, rows, fit)
-        return impossible or checks.leverage(fit) + checks.spread(fit)
+        residuals = (rows.y - central_fit(rows, draws)[0]) * np.sqrt(rows.weights_or_ones())
+        groups = checks.groups(np.where(far, 0, residuals))
+        return groups + (impossible or checks.leverage(fit) + checks.spread(fit))
 
     def ordinary_rows(self, rows: Rows, draws: Draws) -> Rows:
         far = _far_from_the_fit(rows, draws)

@@ -1,3 +1,5 @@
+from pathlib import Path
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -123,3 +125,18 @@ def test_a_factor_keeps_its_columns_where_it_cannot_be_absorbed(data, formula, o
 def test_a_small_factor_keeps_its_columns():
     model = gpm.Model("y ~ a + site", sites(groups=100), always=["site"])
     assert len(model.design.terms.columns) == 100
+
+
+def test_a_result_of_format_1_with_dummies_predicts_as_it_did():
+    path = Path(__file__).with_name("format_1_firms.nc")
+    known, old = pd.read_csv(path.with_suffix(".csv")), gpm.load(path)
+    formula, forced = "y ~ a + C(firm) + b + a:b", ["C(firm)"]
+    model = gpm.Model(formula, known, always=forced)
+    assert model.design.grouping.absorbed
+    assert model.predict(old, known)["mean"].values == same(known.predicted)
+    best = model.predict(old, known, estimator="best")["mean"]
+    assert np.corrcoef(best, known.predicted)[0, 1] > 0.98
+    assert model.add_predictive(old)["log_likelihood/y"].shape == (2, 10, len(known))
+    other = gpm.Model(formula, known.assign(y=known.y + known.b), always=forced)
+    with pytest.raises(ValueError, match="another model"):
+        other.predict(old, known)
