@@ -18,7 +18,7 @@ _MOST_DISPERSION = 1.25
 """A variance this much too large turns a z of 2.8 into one of 2.5."""
 _LEVEL = 0.005
 _FEWEST_IN_A_LEVEL = 10
-"""With m trials in each level, log odds ratios come out about m/(m − 1) times too large."""
+"""With m trials in each level, log odds ratios come out m/(m − 1) times too large, or more."""
 _MANY_LEVELS = 10
 
 
@@ -54,7 +54,7 @@ def small_groups(fitter: Fitter) -> list[Objection]:
     text = (
         f"The forced factor {terms.names[widths.argmax()]!r} has only {each:.2g} "
         f"{'events' if is_cox else 'trials'} for each level. That inflates the other coefficients "
-        "and their evidence: matched pairs double a log odds ratio. Such data needs a conditional "
+        "and their evidence: matched sets can double a log odds ratio. This needs a conditional "
         "or stratified likelihood, which gpm lacks. Force what the rows were matched on instead."
     )
     return [Objection("small groups", text)]

@@ -128,7 +128,7 @@ def test_a_small_factor_keeps_its_columns():
 
 
 def test_a_result_of_format_1_with_dummies_predicts_as_it_did():
-    path = Path(__file__).with_name("format_1_firms.nc")
+    path = Path(__file__).parents[1] / "format_1_firms.nc"
     known, old = pd.read_csv(path.with_suffix(".csv")), gpm.load(path)
     formula, forced = "y ~ a + C(firm) + b + a:b", ["C(firm)"]
     model = gpm.Model(formula, known, always=forced)
