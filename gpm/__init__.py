@@ -1,4 +1,4 @@
-"""Bayesian variable selection and model averaging for linear regression.
+"""Bayesian variable selection and model averaging for regression.
 
 Public names load on first use, so importing gpm loads neither PyMC nor matplotlib.
 """

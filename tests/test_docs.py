@@ -14,7 +14,7 @@ def test_the_readme_example_finds_the_known_terms(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     names = run(ROOT / "README.md")
     assert gpm.median_model(names["idata"]) == ["M", "Ed", "Po1", "NW", "U2", "Ineq", "Prob"]
-    assert gpm.median_model(names["strict"].complete(names["raw"])) == ["Ed", "Po1", "Ineq"]
+    assert gpm.median_model(names["sampled"]) == ["Ed", "Po1", "Ineq"]
 
 
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
