@@ -40,7 +40,7 @@ def predictors_of(design: Design, family: Family, treatment: Flags) -> Ints:
     names, chosen = [terms.names[term] for term in eligible], np.zeros(len(eligible), dtype=bool)
     prior = default_model_prior(len(names), others.freedom)
     room = min(others.freedom, family.largest_model(design).freedom) // 2
-    most = int(np.searchsorted(np.sort(others.widths).cumsum(), room, "right"))
+    most = others.most_terms(room)
     space = ModelSpace.build(prior, names, ((),) * len(names), False, most)
     for direction in _directions(statistics.columns[treatment[owners]], others.columns):
         regression = replace(others, response=direction)
@@ -59,9 +59,10 @@ def predictors_of(design: Design, family: Family, treatment: Flags) -> Ints:
 def _counted_moments(design: Design, family: Family) -> Moments:
     """A row that stands for several trials or subjects counts as often."""
     rows = design.rows
-    if rows is None or not family.weights_count_rows or rows.weights is rows.trials is None:
+    has_counts = rows is not None and (rows.weights is not None or rows.trials is not None)
+    if rows is None or not (has_counts and family.weights_count_rows):
         return moments_behind(design.statistics, design.terms)
-    counts = family.sizes(rows) * (1 if rows.weights is None else rows.weights)
+    counts = family.sizes(rows) * rows.weights_or_ones()
     present = counts > 0
     moments = moments_of(Rows(rows.X[present], rows.y[present], counts[present]))
     return replace(moments, n=round(counts.sum()))
@@ -76,7 +77,7 @@ def _directions(treatment: Floats, others: Floats) -> Iterator[Floats]:
 
 def _perfect_predictors(regression: Statistics, best: Flags) -> Ints:
     """Among the best model's terms, or among all if they are fewer than the degrees of freedom."""
-    owners = np.repeat(np.arange(len(best)), regression.widths)
+    owners = regression.term_of_column
     for used in best[owners], np.full(len(owners), len(owners) < regression.freedom):
         columns = regression.columns[used].T
         slopes = np.linalg.lstsq(columns, regression.response)[0]
