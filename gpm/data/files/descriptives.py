@@ -1,5 +1,8 @@
 """Descriptive statistics that were written above or below a table, under any label or none."""
 
+from collections.abc import Sequence
+from itertools import pairwise
+
 import numpy as np
 import pandas as pd
 
@@ -13,6 +16,8 @@ _MOST_COLUMNS = 8
 _MOST_DECIMALS = 6
 _MOST_LEVELS = 5
 _LOOKED_AT = 1_000
+_SURE_CELLS = 8
+"""So many numbers do not all equal their groups' statistics by chance, even if whole."""
 _NEAR = 0.02
 """In standard deviations. An observation is so near to its column's mean once in 60 times."""
 
@@ -37,6 +42,42 @@ def descriptives_in(table: pd.DataFrame) -> list[int]:
             if _describes(values[:size], values[size:]):
                 return places[:size].tolist()
     return []
+
+
+def group_tables_in(table: pd.DataFrame, starts: Sequence[int]) -> list[int]:
+    """The positions of later tables, each of one statistic for the groups of the rows above.
+
+    `starts` are the positions of rows that came right under a title or a header.
+    """
+    found: list[int] = []
+    for start, stop in pairwise([*starts[-_LONGEST_BLOCK:], len(table)]):
+        if stop - start <= min(start // 2 + 1, _LOOKED_AT):
+            block, above = table.iloc[start:stop], table.iloc[np.delete(np.arange(start), found)]
+            if any(_describes_groups(block, above, key) for key in table.columns[:_MOST_COLUMNS]):
+                found += range(start, stop)
+    return found
+
+
+def _describes_groups(block: pd.DataFrame, above: pd.DataFrame, key: str) -> bool:
+    """Whether it does in most columns. One row, such as "All", may be of no group."""
+    known = block[block[key].notna() & block[key].isin(above[key])]
+    if len(known) < max(len(block) - 1, 2) or not known[key].is_unique:
+        return False
+    numbers = above.drop(columns=key).select_dtypes("number", exclude="timedelta")
+    groups = numbers.iloc[:, :_MOST_COLUMNS].groupby(above[key].to_numpy())
+    varies = groups.std().gt(0).any()
+    names = [name for name in varies.index[varies] if known[name].notna().all()]
+    for statistic in ("mean", "median", "std", "sum"):
+        expected = groups.agg(statistic).loc[known[key]]
+        alike = [
+            name
+            for name in names
+            if _are_rounded(known[[name]].to_numpy(float), expected[[name]].to_numpy(float)).all()
+        ]
+        is_new = any(not known[name].isin(above[name]).all() for name in alike)
+        if 2 * len(alike) > len(names) and (is_new or len(known) * len(alike) >= _SURE_CELLS):
+            return True
+    return False
 
 
 def _describes(block: Floats, rest: Floats) -> bool:

@@ -1,6 +1,7 @@
 """Rows of a table that are not observations: notes, units, repeated headers and totals."""
 
 import re
+from collections.abc import Collection
 
 import numpy as np
 import pandas as pd
@@ -50,6 +51,22 @@ def notes_in(table: pd.DataFrame) -> Flags:
     # With a single quantity, a row without it may be an observation with a stray word.
     wordy[wordy] = filled.any(axis=1) & (first_only | (kinds.sum() + len(quantities) > 1))
     return wordy if 2 * wordy.sum() < len(table) else np.zeros(len(table), dtype=bool)
+
+
+def commented_out(table: pd.DataFrame, literal: Collection[str]) -> tuple[Flags, Flags]:
+    """The rows that a "#" comments out, and the others that start with one.
+
+    It is a comment if a space follows, or if the rest is written like the other rows' first cells.
+    """
+    first = table.index.to_series() if table.index.name else table.iloc[:, 0]
+    sure, marked = np.zeros((2, len(table)), dtype=bool)
+    if is_text(first) and first.name not in literal:
+        marked = (first.str.startswith("#", na=False) & ~first.isin(GAPS)).to_numpy(bool)
+    if not marked.any() or 2 * marked.sum() >= len(table):
+        return sure, sure
+    shapes = first.str.strip('#" ').str.replace(r"[-+]?\d[\d.,]*", "9", regex=True)
+    sure = marked & (shapes.isin(shapes[~marked]) | first.str.match(r"#+(\s|$)")).to_numpy(bool)
+    return sure, marked & ~sure
 
 
 def _starts_with_units(quantities: pd.DataFrame) -> bool:

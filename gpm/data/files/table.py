@@ -19,7 +19,7 @@ from gpm.data import limits
 from gpm.data.columns import match_name
 from gpm.data.files import binary, observations
 from gpm.data.files.delimited import Options, Sheet, parse
-from gpm.data.files.descriptives import descriptives_in
+from gpm.data.files.descriptives import descriptives_in, group_tables_in
 from gpm.data.files.sources import ParquetSource
 from gpm.data.text.cells import GAPS, MISSING, Cells, Conventions, is_text
 from gpm.data.text.readings import OVERRULED, measure_of, read, tell
@@ -192,10 +192,7 @@ def _tidy(sheet: Sheet, options: Options, for_model: bool) -> None:
         table = table[~empty]
     if table.empty:
         raise ValueError("it has no rows of data under a header")
-    if (notes := observations.notes_in(table)).any():
-        lines = (" ".join(map(str, row.dropna()))[:40] for _, row in table[notes][:3].iterrows())
-        sheet.notes.append(f"left out {notes.sum():,} of the rows as notes: {listed(lines)}")
-        table = table[~notes]
+    table = _without_remarks(sheet, table, names, literal)
     labels = observations.labelled_summaries(table)
     # A label such as "Total" among years must not keep them from being read.
     trial = (
@@ -215,6 +212,37 @@ def _tidy(sheet: Sheet, options: Options, for_model: bool) -> None:
         converted, clauses = _converted(table, names, sheet.conventions, for_model)
     sheet.table = converted
     sheet.notes += clauses
+
+
+def _without_remarks(
+    sheet: Sheet, table: pd.DataFrame, names: list[str], literal: list[str]
+) -> pd.DataFrame:
+    """Leave out notes, rows that are commented out, and further tables that sum up the first."""
+    notes = observations.notes_in(table)
+    comments, doubtful = (rows & ~notes for rows in observations.commented_out(table, literal))
+    for rows, clause in [
+        (notes, "left out {:,} of the rows as notes"),
+        (comments, "left out {:,} of the rows as commented out"),
+        (doubtful, "kept {:,} of the rows as data, though they start with '#'"),
+    ]:
+        if rows.any():
+            sheet.notes.append(f"{clause.format(rows.sum())}: {_shown(table[rows])}")
+    kept = ~(notes | comments)
+    table, parts = table[kept], notes.cumsum()[kept]
+    if starts := (np.flatnonzero(np.diff(parts)) + 1).tolist():
+        converted, _ = _converted(table, names, sheet.conventions, for_model=False)
+        if places := group_tables_in(converted, starts):
+            shown = _shown(table.iloc[places])
+            sheet.notes.append(f"left out {len(places):,} rows of statistics by group: {shown}")
+            table = table[~np.isin(np.arange(len(table)), places)]
+        if resumed := [start for start in starts if start not in places]:
+            shown = _shown(table.iloc[resumed[:1]])
+            sheet.notes.append(f"took the rows below a note as observations, from {shown}")
+    return table
+
+
+def _shown(rows: pd.DataFrame) -> str:
+    return listed(" ".join(map(str, row.dropna()))[:40] for _, row in rows[:3].iterrows())
 
 
 def _trimmed(values: pd.Series, missing: list[str]) -> pd.Series:

@@ -42,6 +42,7 @@ class Roles:
         response, labels = formula.response.evaluate(sample, {}), None
         if isinstance(response, Labels) and not (formula.trials or formula.event):
             labels = two_labels(formula.name, response, counts or response.counts, sample.rows)
+        _refuse_no_exposure(formula.offsets, sample)
         return cls(
             formula,
             labels,
@@ -116,6 +117,21 @@ def _numbers(variable: Variable, columns: Columns, state: State) -> Floats:
         raise ValueError(f"{variable.name!r} must be one column; it has {values.shape[1]}")
     refuse_infinite(values, [variable.name], columns.rows)
     return values[:, 0].copy()
+
+
+def _refuse_no_exposure(offsets: Sequence[Variable], columns: Columns) -> None:
+    for offset in offsets:
+        if len(offset.inputs) != 1 or not offset.name.startswith(("log(", "np.log(")):
+            continue
+        if (empty := np.isneginf(offset.numbers(columns, {})).any(axis=1)).any():
+            (name,) = offset.inputs
+            if not columns.numbers([name])[empty].any():
+                raise ValueError(
+                    f"{offset.name!r} is infinite in row {columns.rows[empty.argmax()]}, where "
+                    f"{name!r} is 0. A row with no exposure says nothing of a rate, so leave it "
+                    f"out: pass data[data[{advice.literal(name)}] != 0]. In a file, empty those "
+                    "cells and pass --drop-missing. If such a row has events, correct its exposure"
+                )
 
 
 def _summands(variables: Sequence[Variable], sample: Columns) -> Layout:

@@ -155,6 +155,12 @@ def called(text: str) -> str | None:
 def arguments_of(text: str, roles: Sequence[str], available: Collection[str]) -> list[Variable]:
     """The arguments of the call `text`, one for each of the `roles`. A number may be one."""
     call: Any = _expression(text)
+    columns = len(call.args) + sum(keyword.arg != "type" for keyword in call.keywords)
+    if call.func.id == "Surv" and columns == 3:
+        raise ValueError(
+            f"{text} has a start and a stop, but delayed entry is unsupported, as are predictors "
+            "that change with time. If every row starts at 0, write Surv(stop, event)"
+        )
     given = dict(zip(roles, call.args, strict=False))
     given |= {keyword.arg: keyword.value for keyword in call.keywords}
     if set(given) != set(roles) or len(call.args) + len(call.keywords) != len(roles):

@@ -1,5 +1,6 @@
 """Choosing how to read a column of text, and reading it. Files and data frames share this."""
 
+import re
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
@@ -25,6 +26,8 @@ from gpm.data.text.times import times_of
 OVERRULED = "gpm_overruled"
 """In a table's attrs: the columns that read_table's options kept from being read, and why."""
 _MOST_CLAUSES = 12
+_PREFIXED = re.compile(r"-?(?P<prefix>[^\W\d_]{1,3}[./]{0,2})\s?-?(?P<number>\d[\d.,'\s]*)")
+"""Such as R 100, which may be an amount in rand or the name of a road."""
 
 
 @dataclass(frozen=True)
@@ -32,12 +35,17 @@ class Bands:
     """Labels such as 18-24 or 2nd, which stay as they are, but not in silence."""
 
     example: str
+    prefix: str = ""
+    """Letters before each number, which may be a currency."""
 
     def parse(self, texts: pd.Series) -> pd.Series:
         return texts.astype(object)
 
     def told(self, name: str) -> str:
-        return f"took {name!r} as a factor, as values such as {self.example!r} are not numbers"
+        cure = f" (if they are amounts, take {self.prefix!r} off them)" if self.prefix else ""
+        return (
+            f"took {name!r} as a factor, as values such as {self.example!r} are not numbers{cure}"
+        )
 
 
 def measure_of(name: str, cells: Cells, conventions: Conventions) -> Reading | None:
@@ -51,10 +59,23 @@ def measure_of(name: str, cells: Cells, conventions: Conventions) -> Reading | N
 
 
 def bands_of(cells: Cells) -> Bands | None:
-    if len(cells.texts) < 3 or not cells.mostly(NUMERAL):
+    if len(cells.texts) < 3:
         return None
+    if not cells.mostly(NUMERAL):
+        return _amounts_of(cells)
     with_digits = [text for text in cells.texts if any(map(str.isdigit, text))]
     return Bands(min(with_digits, key=str.isdigit))
+
+
+def _amounts_of(cells: Cells) -> Bands | None:
+    """Numbers after the same few letters, unless they run on as the codes S1, S2, S3 do."""
+    found = [one for text in cells.texts[:SAMPLED] if (one := _PREFIXED.fullmatch(text))]
+    if not cells.mostly(_PREFIXED) or len({one["prefix"] for one in found}) != 1:
+        return None
+    numbers = [one["number"] for one in found]
+    if all(map(str.isdecimal, numbers)) and np.ptp([*map(float, numbers)]) < 2 * len(cells.texts):
+        return None
+    return Bands(found[0][0], found[0]["prefix"])
 
 
 def read(name: str, values: pd.Series, reading: Reading, gaps: Sequence[str] = GAPS) -> pd.Series:

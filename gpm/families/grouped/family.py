@@ -7,6 +7,8 @@ import numpy as np
 import xarray as xr
 
 from gpm.basics.objections import Objection
+from gpm.data import limits
+from gpm.data.advice import written
 from gpm.data.assembly import moments_of
 from gpm.data.design import Design, Grouping, Rows
 from gpm.data.groups import GroupMeans
@@ -25,6 +27,8 @@ if TYPE_CHECKING:
 _SUMMARY_CELLS = 50_000_000
 _FEWEST_SUMMARY_DRAWS = 200
 """With very many groups, their effects are summed up from evenly spaced draws."""
+_LARGE_GROUP = 20
+"""An effect for each group of m trials inflates log odds ratios by about m/(m − 1)."""
 
 
 @dataclass(frozen=True)
@@ -106,9 +110,28 @@ def in_groups(design: Design, family: Family) -> Family:
         name = _grouping(design).name
         raise ValueError(
             f"the random intercept (1|{name}) needs normal errors, and the family is "
-            f"{family.name!r}. Make C({name}) a term instead, and list it in always"
+            f"{family.name!r}. {_without_normal_errors(design)}"
         )
     return InGroups() if _grouping(design).absorbed else RandomIntercept()
+
+
+def _without_normal_errors(design: Design) -> str:
+    rows, grouping = design.rows, _grouping(design)
+    assert rows is not None
+    counts, unit = np.ones(len(rows.y)), "rows"
+    if rows.event is not None:
+        counts, unit = rows.event == rows.event.max(), "events"
+    elif rows.trials is not None:
+        counts, unit = rows.trials, "trials"
+    each, levels = counts.sum() / len(grouping.levels), len(grouping.levels)
+    if each >= _LARGE_GROUP and levels <= limits.MOST_LEVELS:
+        factor = f"C({written(grouping.name)})"
+        return f"The groups are large, so make {factor} a term instead, and list it in always"
+    return (
+        f"With {levels:,} groups of {each:.3g} {unit} on average, a forced factor is no cure: it "
+        f"needs at most {limits.MOST_LEVELS:,} groups of {_LARGE_GROUP} or more. Fit one row for "
+        "each group, or use a mixed model outside gpm"
+    )
 
 
 def _grouping(design: Design) -> Grouping:
@@ -126,5 +149,5 @@ def _effects(rows: Rows, draws: Draws, taken: slice) -> GroupEffects:
 def _with_caveat(objection: Objection, name: str) -> Objection:
     if "family=" not in objection.text:
         return objection
-    caveat = f"Another family needs {name!r} as a forced factor of at most 1,000 levels."
+    caveat = f"Another family needs {name!r} as a forced factor of at most 1,000 large groups."
     return replace(objection, text=f"{objection.text} {caveat}")

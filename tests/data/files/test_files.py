@@ -140,3 +140,59 @@ def test_text_in_a_late_piece_leaves_the_earlier_numbers_as_they_were_written(
     monkeypatch.setattr("gpm.data.files.delimited._PIECE_CELLS", 1)
     table = read(tmp_path, "x;y\n" + "1,125;0,5\n" * 1500 + "−2,5;1\n")
     assert table.x.tolist() == [1.125] * 1500 + [-2.5]
+
+
+def trial():
+    rng = np.random.default_rng(3)
+    values = {name: rng.normal(10, 3, 30).round(2) for name in "xy"}
+    return pd.DataFrame({"site": ["north", "south", "west"] * 10, **values})
+
+
+@pytest.mark.parametrize("statistic", ["mean", "median", "sum"])
+@pytest.mark.parametrize("between", ["", "\n", "\nBy site\n"])
+@pytest.mark.parametrize("sites", [{}, {"north": 1, "south": 2, "west": 3}])
+def test_a_second_table_of_statistics_by_group_is_left_out(
+    tmp_path, caplog, statistic, between, sites
+):
+    rows = trial().assign(site=lambda rows: rows.site.map(lambda site: sites.get(site, site)))
+    second = rows.groupby("site").agg(statistic).round(2).to_csv()
+    table = read(tmp_path, rows.to_csv(index=False) + between + second)
+    assert_frame_equal(table.reset_index(drop=True), rows, check_dtype=False)
+    assert "3 rows of statistics by group" in caplog.text
+
+
+def test_more_observations_under_a_repeated_header_stay(tmp_path, caplog):
+    table = read(tmp_path, trial()[:27].to_csv(index=False) + trial()[27:].to_csv(index=False))
+    assert_frame_equal(table.reset_index(drop=True), trial(), check_dtype=False)
+    assert "below a note as observations, from 'north" in caplog.text
+
+
+@pytest.mark.parametrize("mark", ["#", "# "])
+@pytest.mark.parametrize("order", [["site", "x", "y"], ["x", "y", "site"]])
+@pytest.mark.parametrize("index", [False, True])
+def test_a_row_that_is_commented_out_is_left_out(tmp_path, caplog, mark, order, index):
+    lines = trial()[order].to_csv(index=index).splitlines()
+    lines[5] = mark + lines[5]
+    table = read(tmp_path, "\n".join(lines)).reset_index(drop=True)
+    assert_frame_equal(table, trial()[order].drop(4).reset_index(drop=True), check_dtype=False)
+    assert "1 of the rows as commented out" in caplog.text
+
+
+def test_a_label_that_starts_with_a_hash_stays(tmp_path, caplog):
+    assert len(read(tmp_path, trial().replace("west", "#2 pit").to_csv(index=False))) == 30
+    assert "kept 10 of the rows" in caplog.text
+    ranked = trial().assign(site=[f"#{rank}" for rank in range(30)])
+    assert len(read(tmp_path, ranked.to_csv(index=False))) == 30
+
+
+@pytest.mark.parametrize(
+    ("levels", "is_told"),
+    [
+        (["R 100", "R 250", "R 1 200"], True),
+        (["RM9.50", "RM10.50", "RM12"], True),
+        (["R 1", "R 2", "R 3"], False),
+    ],
+)
+def test_amounts_in_a_doubtful_currency_are_not_a_factor_in_silence(caplog, levels, is_told):
+    gpm.Model("y ~ x + price", trial().assign(price=levels * 10))
+    assert ("'price' as a factor" in caplog.text and "amounts" in caplog.text) == is_told

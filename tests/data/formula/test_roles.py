@@ -145,7 +145,7 @@ def test_arrays(data):
     ("formula", "message"),
     [
         ("Surv(y, status) ~ x", r'Surv\(y, status == "dead"\)'),
-        ("Surv(x, y, hits) ~ z", r"expected Surv\(time, event\)"),
+        ("Surv(x) ~ z", r"expected Surv\(time, event\)"),
         ("Surv(y, hits) ~ hits", "also among the predictors"),
         ("p(hits) ~ x", r"expected p\(successes, trials\)"),
         ("I(x > 0) ~ z", "constant: every row has 'True'"),
@@ -187,3 +187,26 @@ def test_selection_by_tests_takes_off_the_offset(data):
         for formula in ("y ~ x + offset(z)", "I(y - z) ~ x")
     )
     assert_allclose(one, other)
+
+
+@pytest.mark.parametrize("response", ["Surv(x, y, hits)", "Surv(x, time2=y, event=hits)"])
+def test_delayed_entry_is_refused_by_name(data, response):
+    with pytest.raises(ValueError, match="delayed entry is unsupported"):
+        gpm.Model(f"{response} ~ z", data)
+
+
+def test_the_advice_for_an_exposure_of_zero_works(data):
+    data.loc[7, "z"] = 0
+    formula = "hits ~ x + offset(log(z))"
+    with pytest.raises(ValueError, match=r'row 7.*data\[data\["z"\] != 0\].*--drop-missing'):
+        gpm.Model(formula, data, family="poisson")
+    emptied = data.assign(z=data.z.replace(0, np.nan))
+    for rows in data[data["z"] != 0], emptied:
+        model = gpm.Model(formula, rows, family="poisson", drop_missing=True)
+        assert len(model.design.rows.y) == N - 1
+
+
+@pytest.mark.parametrize(("groups", "advice"), [(2, "list it in always"), (30, "is no cure")])
+def test_a_forced_factor_is_advised_only_for_large_groups(data, groups, advice):
+    with pytest.raises(ValueError, match=f"needs normal errors.*{advice}"):
+        gpm.Model("status ~ x + (1|site)", data.assign(site=np.arange(N) % groups))
