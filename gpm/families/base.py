@@ -102,8 +102,14 @@ class Family(ABC):
             return components(rows).cdf(values[:, None]).mean(axis=1)
 
         ends = [components(np.arange(len(eta)), end) for end in (0, -1)]
+
+        def guess(end: Any, level: float) -> Floats:
+            """SciPy's quantile of a huge count is NaN."""
+            found = end.ppf(level)[:, 0]
+            return np.where(np.isnan(found), np.floor(end.mean()[:, 0]), found)
+
         lower, upper = (
-            quantiles(cdf, level, ends[0].ppf(level)[:, 0], ends[1].ppf(level)[:, 0], self.discrete)
+            quantiles(cdf, level, guess(ends[0], level), guess(ends[1], level), self.discrete)
             for level in (tail, 1 - tail)
         )
         sd = np.sqrt(means.var(axis=1) + noise)

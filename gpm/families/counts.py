@@ -13,7 +13,7 @@ from gpm.families.laplace.kernels import records
 from gpm.families.laplace.likelihood import Likelihood
 from gpm.families.laplace.response import pack, tally
 
-_LOG_LARGEST = 36.0
+LOG_LARGEST_COUNT = 36.0
 """Of a mean. Beyond it a float no longer holds whole numbers, and NumPy cannot draw them."""
 
 
@@ -49,7 +49,7 @@ class Poisson(Likelihood):
     def distribution(self, eta: Floats, shapes: Shapes, sizes: Floats) -> Any:
         from scipy import stats
 
-        return stats.poisson(self.mean(eta.clip(max=_LOG_LARGEST)))
+        return stats.poisson(self.mean(eta.clip(max=LOG_LARGEST_COUNT)))
 
 
 @dataclass(frozen=True)
@@ -83,5 +83,5 @@ class NegativeBinomial(Poisson):
     def distribution(self, eta: Floats, shapes: Shapes, sizes: Floats) -> Any:
         from scipy import stats
 
-        alpha, mean = shapes["alpha"], self.mean(eta.clip(max=_LOG_LARGEST))
+        alpha, mean = shapes["alpha"], self.mean(eta.clip(max=LOG_LARGEST_COUNT))
         return stats.nbinom(alpha, alpha / (alpha + mean))

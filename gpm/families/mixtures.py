@@ -34,8 +34,15 @@ def quantiles(
         low[out] -= step[out] * (below[out] >= level)
         high[out] += step[out] * (above[out] < level)
         below[out], above[out], step[out] = cdf(out, low[out]), cdf(out, high[out]), 2 * step[out]
-    closest = np.maximum(1, 1e-9 * high) if discrete else (high - low) * _NARROWING
-    while len(wide := np.flatnonzero(high - low > closest)):
+    width, is_positive = high - low, low > 0
+
+    def closest() -> Floats:
+        """It follows `high` down, as a first bracket can span many powers of ten."""
+        if discrete:
+            return np.maximum(1, 1e-9 * high)
+        return np.where(is_positive, np.minimum(width, high), width) * _NARROWING
+
+    while len(wide := np.flatnonzero(high - low > closest())):
         middle = (low[wide] + high[wide]) / 2
         middle = np.floor(middle) if discrete else middle
         reached = cdf(wide, middle)

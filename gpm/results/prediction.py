@@ -10,7 +10,13 @@ from gpm.basics.arrays import Floats
 from gpm.data.assembly import checked_weights, row_values
 from gpm.data.design import NewRows
 from gpm.families.base import Family
+from gpm.families.counts import LOG_LARGEST_COUNT
 from gpm.results.regressions import Regressions
+
+_LARGEST_LOG = 300.0
+"""Of a mean, whose square must still be a float."""
+_WIDE = np.log(1_000)
+"""Draws of a log mean that reach this far above their centre may leave its average to a few."""
 
 
 def predict(
@@ -38,11 +44,31 @@ def predict(
     for block in regressions.blocks(new.X):
         if len(rows := block.start + np.flatnonzero(known[block])):
             eta = regressions.predictors(new.X[rows], new.offset[rows], new.groups[rows])
+            if family.link == "log":
+                _refuse_far_rows(family, eta, index[rows])
             if interval == "mean" or sizes is None:
                 table[rows] = describe(family.mean(eta), tail)
             else:
                 table[rows] = family.forecast(eta, regressions.shapes, sizes[rows], tail)
     return pd.DataFrame(table, index=index, columns=["mean", "sd", "lower", "upper"])
+
+
+def _refuse_far_rows(family: Family, eta: Floats, labels: pd.Index) -> None:
+    """Refuse a row whose mean e^η overflows, or is set by a few draws and so by the seed."""
+    top = eta.max(axis=1)
+    far = top > LOG_LARGEST_COUNT if family.discrete else np.abs(eta).max(axis=1) > _LARGEST_LOG
+    # Under separation, even a fitted row's relative hazard has so long a tail.
+    if family.name != "cox":
+        wide = ~far & (top - eta.mean(axis=1) > _WIDE)
+        means = family.mean(eta[wide])
+        far[wide] = means.mean(axis=1) > np.quantile(means, 0.95, axis=1)
+    if far.any():
+        low, high = np.quantile(eta[far.argmax()], [0, 1]) / np.log(10)
+        raise ValueError(
+            f"row {labels[far.argmax()]} is too far from the fitted rows to predict: the "
+            f"draws of its mean run from 1e{low:.0f} to 1e{high:.0f}. Check its values and their "
+            "units, or leave it out"
+        )
 
 
 def describe(draws: Floats, tail: float) -> Floats:

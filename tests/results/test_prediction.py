@@ -7,6 +7,7 @@ from scipy import stats
 from scipy.special import ndtr, ndtri
 
 import gpm
+from gpm.families.counts import Poisson
 from gpm.families.gaussian.kernels.mixture import solve_intervals
 from gpm.results.kernels.ranks import rank_intervals
 
@@ -201,3 +202,23 @@ def test_bad_options_are_named(options, message):
     model, idata = crime("enumerate")
     with pytest.raises(ValueError, match=message):
         model.predict(idata, gpm.load_data("uscrime"), **options)
+
+
+@pytest.mark.parametrize("slope", [0, 0.03])
+def test_a_count_far_from_the_data_is_refused_by_its_row(slope):
+    rng = np.random.default_rng(1)
+    year = rng.integers(60, 80, 100)
+    data = pd.DataFrame({"year": year, "y": rng.poisson(3 * np.exp(slope * (year - 70)))})
+    model = gpm.Model("y ~ year", data, family="poisson")
+    idata, new = model.fit(random_seed=1), pd.DataFrame({"year": [75, 1975]}, ["near", "far"])
+    for interval in "observation", "mean":
+        with pytest.raises(ValueError, match="row far is too far"):
+            model.predict(idata, new, interval=interval)
+    assert model.predict(idata, new[:1]).eval("lower < mean < upper").all()
+
+
+@pytest.mark.parametrize(("centre", "spread"), [(28, 0.5), (20, 4)])
+def test_the_interval_of_a_huge_count_is_that_of_its_mean(centre, spread):
+    eta = centre + spread * ndtri((np.arange(4000) + 0.5) / 4000)
+    bounds = Poisson().forecast(eta[None], {}, np.ones(1), 0.05)[0, 2:]
+    np.testing.assert_allclose((np.log(bounds) - centre) / spread, ndtri([0.05, 0.95]), atol=0.05)
