@@ -198,3 +198,8 @@ def test_a_named_model_must_exist():
         model.coefficients(["a", "z"])
     with pytest.raises(ValueError, match="depend on each other"):
         model.log_bayes_factor(["a", "b", "c"])
+
+
+def test_a_sum_over_every_model_has_no_error_at_all():
+    data = gpm.load_data("uscrime").iloc[:, -9:].assign(y=gpm.load_data("uscrime").y)
+    assert not gpm.coefficients(gpm.Model("y ~ .", data).fit(random_seed=1))["mcse"].any()

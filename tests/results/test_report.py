@@ -102,3 +102,10 @@ def test_a_result_of_the_first_format_says_what_it_lacks(tmp_path):
 def test_the_sensitivity_of_another_model_is_refused(tmp_path):
     with pytest.raises(ValueError, match="table of prior_sensitivity for this model"):
         Page(crime("enumerate")[1], tmp_path, sensitivity=frame())
+
+
+def test_a_set_with_a_favourite_is_not_called_a_tie(tmp_path):
+    idata = gpm.Model("y ~ .", gpm.load_data("uscrime")).fit(random_seed=1)
+    text = "".join(Page(idata, tmp_path).texts)
+    assert re.search(r"stand in for each other: Po1 \(\d+%\) and Po2 \(\d+%\)", text)
+    assert "too alike to say which" not in text

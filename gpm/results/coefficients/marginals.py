@@ -14,6 +14,9 @@ from gpm.results.coefficients.weights import ModelSum, Weights
 _KERNEL_WIDTH, _KERNEL_FREEDOM = 0.025, 1e6
 """A draw becomes a normal of so many standard deviations, which widens an interval by 0.03%."""
 
+_ROUNDING = 1e-10
+"""Two sums of the same probabilities differ by less than this share."""
+
 
 @dataclass(frozen=True, eq=False)
 class Marginals:
@@ -59,7 +62,8 @@ def summed_over(problem: Problem, summed: ModelSum, inclusion: Floats) -> Margin
     # What a term's probability has beyond the listed models may be missing from the draws too.
     forced, wanted = np.append(True, problem.terms.forced_columns), np.ones(len(units))
     wanted[~forced] = np.repeat(inclusion, problem.statistics.widths)
-    missed = (1 - found.seen / np.maximum(wanted, 1e-300)).clip(min=0)
+    missed = 1 - found.seen / np.maximum(wanted, 1e-300)
+    missed[missed < _ROUNDING] = 0
     error = np.where(found.error > 0, found.error, missed * found.sd)
     return Marginals(found.mean * units, found.sd * units, error * units, found.seen, components)
 

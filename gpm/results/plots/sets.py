@@ -28,8 +28,11 @@ def plot_credible_sets(
     inclusion = figures_of(idata)["inclusion"].to_series()[idata["design/forced"].values == 0]
     names, heights = inclusion.index, inclusion.to_numpy()
     is_named, shown = len(names) <= _MOST_NAMED_TERMS, min(len(sets), _MOST_NAMED_SETS + 1)
-    height = 17 + 0.6 * shown + (canvas.label_width(names) if is_named else 0)
-    figure = canvas.prepare(figure, 44, height)
+    is_small = len(names) <= _MOST_NAMED_TERMS // 2
+    across = 1 if is_small else 2
+    height = 17 + 1.2 * shown / across + (canvas.label_width(names) if is_named else 0)
+    # A narrow figure keeps its labels legible on a phone.
+    figure = canvas.prepare(figure, 28 if is_small else 44, height)
     axes, marks = figure.subplots(), {}
     members = [names.get_indexer(terms) for terms in sets["terms"]]
     idle = np.setdiff1d(np.arange(len(names)), np.concatenate([[], *members]))
@@ -52,5 +55,5 @@ def plot_credible_sets(
         axes.set(xlim=(-0.02 * len(names), 1.02 * len(names)), xlabel="Terms, in design order")
     canvas.note(axes, f"{100 * prob:g}% credible sets: {len(sets) or 'none'}")
     if marks:
-        canvas.legend(figure, marks, columns=2)
+        canvas.legend(figure, marks, columns=across)
     return canvas.finish(figure)

@@ -25,7 +25,7 @@ def shared(subject: Subject) -> Iterator[Block]:
         return
     yield Heading("Predictors that share a signal")
     yield Text(
-        "The data cannot tell the predictors of a set apart, so each one alone understates the "
+        "The predictors of a set can stand in for each other, so each one alone understates the "
         "evidence. Judge the set: at least one of its members matters."
     )
     yield Image.of(plots.plot_credible_sets, subject.idata, "The credible sets along the design")

@@ -63,7 +63,10 @@ def _what_matters(subject: Subject) -> Iterator[Block]:
     parts = [sentence("<strong>What matters.</strong>")]
     for each in shared[:_MOST_SETS]:
         text = "{} ({}), but they are too alike to say which: {}."
-        names = in_words(map(term, each.terms))
+        names, members = in_words(map(term, each.terms)), chances.reindex(list(each.terms))
+        if members.max() >= 0.5:
+            text = "{} ({}), and they partly stand in for each other: {}."
+            names = _with_chances(members)
         parts.append(sentence(text, each.lead, percent(each.probability), names))
     if len(shared) > _MOST_SETS:
         parts.append(sentence("So it is for {:,} more such sets.", len(shared) - _MOST_SETS))
