@@ -5,6 +5,7 @@ from collections.abc import Iterator
 from typing import Any
 
 import pandas as pd
+from markupsafe import Markup
 
 from gpm.basics.numerals import percent, written_interval
 from gpm.results.coefficients.stored import reference_levels
@@ -85,7 +86,7 @@ def _what_matters(subject: Subject) -> Iterator[Block]:
     yield Text(sentence(" ").join(parts))
 
 
-def _with_chances(chances: pd.Series) -> str:
+def _with_chances(chances: pd.Series) -> Markup:
     return in_words(sentence("{} ({})", term(name), percent(p)) for name, p in chances.items())
 
 
