@@ -30,7 +30,7 @@ class Specification:
     ) -> None:
         self.family = family_for(design, family)
         design = self.family.checked(design)
-        statistics, terms = design.statistics, design.terms
+        terms = design.terms
         sizes = self.family.largest_model(design)
         if not terms.candidates:
             raise ValueError("there is nothing to select: the model has no term that is not forced")
@@ -44,19 +44,23 @@ class Specification:
             raise ValueError(
                 f"model_prior must be a prior on models, such as gpm.Uniform(); got {model_prior!r}"
             )
-        limit = statistics.most_terms(sizes.k)
-        if max_size is not None:
-            limit = min(limit, validate.count("max_size", max_size))
-        parents = terms.candidate_parents(heredity)
-        self.space = ModelSpace.build(
-            self._prior_on_candidates(model_prior),
-            terms.candidates,
-            parents,
-            heredity == "weak",
-            limit,
-        )
+        self._candidates_prior = self._prior_on_candidates(model_prior)
+        self.space = self._space_of(design)
         if isinstance(self.prior, MixturePrior):
             self.prior.support(sizes)
+
+    def problem_of(self, design: Design) -> Problem:
+        """The problem of the same terms and priors, on other rows."""
+        design = self.family.checked(design)
+        return self.family.problem(design, self.prior, self._space_of(design))
+
+    def _space_of(self, design: Design) -> ModelSpace:
+        limit = design.statistics.most_terms(self.family.largest_model(design).k)
+        if self.max_size is not None:
+            limit = min(limit, validate.count("max_size", self.max_size))
+        terms, weak = design.terms, self.heredity == "weak"
+        parents = terms.candidate_parents(self.heredity)
+        return ModelSpace.build(self._candidates_prior, terms.candidates, parents, weak, limit)
 
     def _prior_on_candidates(self, stated: ModelPrior | None) -> ModelPrior:
         """A stated prior was written before the treatment's confounders were known."""

@@ -11,6 +11,7 @@ from scipy.special import expit
 from gpm.basics.arrays import Flags, Floats, Ints
 from gpm.basics.objections import Objection
 from gpm.data.design import Design, Rows
+from gpm.families.doubts import Refit
 from gpm.families.mixtures import quantiles, representatives
 from gpm.priors.g import GPrior, Sizes
 from gpm.priors.space import ModelSpace
@@ -120,7 +121,7 @@ class Family(ABC):
         return {}
 
     def objections(
-        self, design: Design, problem: Problem, draws: Draws, figures: Figures
+        self, design: Design, problem: Problem, draws: Draws, figures: Figures, refit: Refit
     ) -> list[Objection] | None:
         """Reasons to doubt the likelihood, or None if the rows could not be checked."""
         return None

@@ -1,8 +1,11 @@
-"""The words of the objections to single rows, which several families share."""
+"""What the families share of the objections to single rows: the evidence, and the words."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
 
 import numpy as np
 
-from gpm.basics.arrays import Floats, Ints
+from gpm.basics.arrays import Floats, Indicators, Ints
 from gpm.basics.messages import listed
 from gpm.basics.objections import Objection
 from gpm.data.design import Design, Rows
@@ -10,13 +13,32 @@ from gpm.data.design import Design, Rows
 CHANGE_BY_OUTLIERS = 0.25
 CHANGE_BY_FAR_ROWS = 0.5
 """Larger, because a far row may well be right, and then any fit leans on it."""
+UNFITTABLE = "the model cannot be fitted"
 _MOST_NAMED_TERMS = 5
 
 
+@dataclass(frozen=True, eq=False)
+class Refitted:
+    """What an engine finds without some rows."""
+
+    inclusion: Floats
+    best: Indicators
+    change: Floats
+    """How far the rows move each inclusion probability."""
+
+
+type Refit = Callable[[Ints], Refitted]
+"""Fits again without the rows at these positions, or raises a ValueError if that cannot be done.
+
+It costs far more than a check, so it is for changes that a rough search already suspects.
+"""
+
+
 def described_changes(
-    design: Design, before: Floats, after: Floats, change: Floats, least: float
+    design: Design, before: Floats, refitted: Refitted, least: float
 ) -> list[str]:
-    """A phrase for each term whose inclusion probability has a `change` of `least` or more."""
+    """A phrase for each term whose inclusion probability changes by `least` or more."""
+    after, change = refitted.inclusion, refitted.change
     moved = np.argsort(-change, kind="stable")[: np.count_nonzero(change >= least)]
     changes = [
         f"{design.terms.candidates[term]!r} goes from {before[term]:.2f} to about {after[term]:.1f}"

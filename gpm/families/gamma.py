@@ -10,6 +10,7 @@ from gpm.basics.arrays import Floats
 from gpm.basics.objections import Objection
 from gpm.data.design import Design, Rows
 from gpm.families.base import Shapes, refuse_rows
+from gpm.families.doubts import Refit
 from gpm.families.gaussian import noise
 from gpm.families.gaussian.residuals import normal_scores
 from gpm.families.laplace.kernels import records
@@ -34,7 +35,7 @@ class Gamma(Likelihood):
         return super().checked(design)
 
     def check_rows(
-        self, design: Design, problem: Problem, draws: Draws, figures: Figures
+        self, design: Design, problem: Problem, draws: Draws, figures: Figures, refit: Refit
     ) -> list[Objection] | None:
         """On the normal scores of the rows' places in their distributions (Dunn and Smyth 1996)."""
         rows = self.kept_rows(design)
@@ -43,7 +44,7 @@ class Gamma(Likelihood):
         scaled = shape * rows.y / self.mean(eta)
         scores = normal_scores(gammainc(shape, scaled), gammaincc(shape, scaled))
         stand_in = replace(rows, y=eta + scores / np.sqrt(shape))
-        checks = RowChecks(self, design, problem, figures, stand_in)
+        checks = RowChecks(self, design, problem, figures, refit, stand_in)
         if not noise.can_judge(checks.fit()):
             return None
         outliers = checks.outliers(scores)

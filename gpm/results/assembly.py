@@ -14,6 +14,7 @@ from gpm.results.coefficients.weights import fixed_draws, sum_over_models
 from gpm.results.fit import stored as fit
 from gpm.results.median import median_gamma
 from gpm.results.objections import as_attributes
+from gpm.results.refit import Refitter
 from gpm.results.sets import Neighbours, as_variables, find_sets
 from gpm.results.signs import TOP_SIGN, signs_in
 from gpm.specification import Specification
@@ -47,7 +48,7 @@ def sampled_result(
         "batch_inclusion": (("chain", "batch", "term"), batches),
         "shortfall": np.nan if output.shortfall is None else output.shortfall.mean(),
     }
-    return _result(model, draws, figures, "sampled", xr.Dataset(extras), shifted)
+    return _result(model, draws, figures, "sampled", xr.Dataset(extras), shifted, plain=plain)
 
 
 def _result(
@@ -58,6 +59,7 @@ def _result(
     extras: xr.Dataset,
     judged: Design | None = None,
     found: "Enumeration | None" = None,
+    plain: bool = True,
 ) -> xr.DataTree:
     """`judged` is the design to check, where a PyMC model has shifted the response."""
     attrs: dict[str, str | int | float] = {
@@ -71,7 +73,8 @@ def _result(
         "dropped_rows": model.design.dropped_rows,
         **fingerprint.attributes(model.family, model.design, model.prior),
     }
-    objections = model.family.objections(judged or model.design, model.problem, draws, figures)
+    refit = Refitter(model, judged or model.design, figures, plain)
+    objections = model.family.objections(refit.design, model.problem, draws, figures, refit)
     guide = (judged or model.problem).statistics
     of_estimates = missing_codes(model.design) + confounding(model, guide, draws, figures)
     if (origin := model.design.summary) and origin.doubts:

@@ -12,6 +12,8 @@ from gpm.results.objections import objections_to, rows_were_checked
 from gpm.sampling.mixing import Agreement, judge_mixing
 
 _TABLE_COLUMNS = pd.Index(["r_hat", "ess", "spread"])
+_DO_NOT_RELY = "Do not rely on this result yet:"
+_READ_AS_SETS = "Read this result by sets of terms, not term by term:"
 _ADVICE = "Run longer, with more sweeps in sample or a larger budget in fit."
 _UNCHECKED = (
     "The model's fit to the rows was not checked in full: they were streamed, came as summary "
@@ -46,10 +48,15 @@ class Diagnosis:
     def ok(self) -> bool:
         return not self.objections
 
+    @property
+    def only_shares_signals(self) -> bool:
+        """Whether the one objection is a shared signal, which is no fault of the fit."""
+        return {objection.kind for objection in self.objections} == {"shared signal"}
+
     def __repr__(self) -> str:
         lines = [self.summary]
         if self.objections:
-            lines.append("Do not rely on this result yet:")
+            lines.append(_READ_AS_SETS if self.only_shares_signals else _DO_NOT_RELY)
             lines.extend(f"- {problem}" for problem in self.problems)
         elif self.rows_checked:
             lines.append("No problem found.")

@@ -48,7 +48,7 @@ def test_a_typo_is_named_by_its_label_with_what_a_fit_without_it_gives(engine, t
     assert {"b", "rare"} <= {term for term, _, _ in changes}
     for term, old, new in changes:
         assert float(old) == pytest.approx(before.probability[term], abs=0.005)
-        assert float(new) == pytest.approx(after.probability[term], abs=0.15)
+        assert float(new) == pytest.approx(after.probability[term], abs=0.051)
     assert gpm.diagnose(idata).mixed
 
 
@@ -70,6 +70,60 @@ def test_just_the_wrong_rows_are_named(n, rows, columns, value, kind):
     found = objections(fit(data))
     assert list(found) == [kind]
     assert re.match(rf"Rows? {', '.join(map(str, rows))} lie", found[kind])
+
+
+def assert_quotes_refit(text, refitted, tolerance):
+    changes = re.findall(r"'(\w+)' goes from [\d.]+ to about (\d\.\d)", text)
+    assert changes
+    for term, new in changes:
+        expected = gpm.inclusion(refitted).probability[term]
+        assert float(new) == pytest.approx(expected, abs=tolerance)
+
+
+def test_the_growth_datas_far_rows_are_quoted_with_what_a_refit_gives():
+    """A short search alone has 'Confucian' and 'Muslim' fall, and they do not."""
+    data = gpm.load_data("growth")
+    options = {"target_mcse": 0.01, "random_seed": 1, "progressbar": False}
+    text = objections(gpm.Model("y ~ .", data).fit(**options))["leverage"]
+    assert text.startswith("Rows 29, 31, 66 lie")
+    assert re.findall(r"'(\w+)' goes", text) in (["Hindu", "Buddha"], ["Buddha", "Hindu"])
+    assert_quotes_refit(text, gpm.Model("y ~ .", data.drop([29, 31, 66])).fit(**options), 0.08)
+
+
+def test_among_too_many_models_to_enumerate_the_figures_are_a_refits():
+    data = gpm.load_data("growth")
+    data.loc[5, "y"] = 2.0
+    options = {"target_mcse": 0.01, "random_seed": 1, "progressbar": False}
+    text = objections(gpm.Model("y ~ .", data).fit(**options))["outliers"]
+    assert text.startswith("Row 5 lies")
+    assert_quotes_refit(text, gpm.Model("y ~ .", data.drop(5)).fit(**options), 0.1)
+
+
+@pytest.mark.parametrize(
+    ("terms", "options"),
+    [("(1|site)", {}), ("site", {"always": ["site"]}), ("d", {"family": "poisson"})],
+)
+def test_in_groups_and_other_families_the_figures_are_a_refits(terms, options):
+    data, rng = clean(240)
+    data["site"] = [f"s{row // 4}" for row in range(240)]
+    if "family" in options:
+        data["y"] = rng.poisson(np.exp(3 + data.a / 5 + data.b / 30))
+    data.loc[5, "y"] = 900
+    before, after = (
+        run(gpm.Model(f"y ~ a + b + c + {terms}", rows, **options), "enumerate", draws=100)
+        for rows in (data, data.drop(5))
+    )
+    assert_quotes_refit(objections(before)["outliers"], after, 0.051)
+
+
+def test_the_seed_does_not_change_what_an_exact_fit_says_of_groups():
+    data, rng = clean(120)
+    site = np.arange(120) // 10
+    data["site"], data["c"] = [f"s{each}" for each in site], rng.normal(size=12)[site]
+    data["y"] = data.y + rng.normal(size=12)[site]
+    model = gpm.Model("y ~ a + b + c", data)
+    fits = (model.enumerate(draws=50, random_seed=seed, progressbar=False) for seed in range(5))
+    assert len({objections(idata)["groups"] for idata in fits}) == 1
 
 
 def test_of_a_levels_two_rows_the_mistyped_one_is_named():
@@ -162,6 +216,9 @@ def test_a_signal_that_eight_copies_share_is_kept(engine, tmp_path):
     assert gpm.median_model(idata) == ["b", inclusion.idxmax()]
     assert np.corrcoef(model.predict(idata, data, estimator="median")["mean"], truth)[0, 1] > 0.99
     assert repr(inclusion.idxmax()) in objections(idata)["shared signal"]
+    assert not gpm.diagnose(idata).ok
+    assert "Read this result by sets" in str(gpm.diagnose(idata))
+    assert "Do not rely" not in str(gpm.diagnose(idata))
     if engine == "enumerate":
         gpm.write_report(fit(data), tmp_path / "report.html")
         headlines = (tmp_path / "report.html").read_text("utf-8").split("<h2>Coefficients")[0]

@@ -18,6 +18,7 @@ from gpm.families.cox.hazards import unproportional_hazards
 from gpm.families.cox.kaplan_meier import KAPLAN_MEIER, predictive_check
 from gpm.families.cox.risk_sets import RiskSets, events_of
 from gpm.families.cox.working import working_moments
+from gpm.families.doubts import Refit
 from gpm.families.laplace.kernels import records
 from gpm.families.laplace.likelihood import Likelihood
 from gpm.families.laplace.residuals import RowChecks, central_fit
@@ -103,7 +104,7 @@ class Cox(Likelihood):
         return working_moments(RiskSets.of(rows), eta, offset)
 
     def check_rows(
-        self, design: Design, problem: Problem, draws: Draws, figures: Figures
+        self, design: Design, problem: Problem, draws: Draws, figures: Figures, refit: Refit
     ) -> list[Objection]:
         """Far rows are looked for with the martingale residuals: the events less those expected."""
         rows = self.kept_rows(design)
@@ -112,7 +113,7 @@ class Cox(Likelihood):
         logs = np.append(-np.inf, sets.log_hazards(arranged_eta, sets.weights))
         expected = np.exp(eta + logs[np.searchsorted(sets.times[::-1], rows.y, "right")])
         stand_in = replace(rows, y=events_of(rows) - expected, offset=None)
-        checks = RowChecks(self, design, problem, figures, stand_in)
+        checks = RowChecks(self, design, problem, figures, refit, stand_in)
         probable = design.terms.in_model((figures.inclusion > 0.5).astype(np.int8))
         drifting = unproportional_hazards(design, sets, arranged_eta, probable)
         return checks.groups(stand_in.y) + checks.leverage(checks.fit()) + drifting

@@ -8,8 +8,9 @@ from gpm.basics.arrays import Indicators, Ints
 from gpm.basics.objections import Objection
 from gpm.data.assembly import moments_of
 from gpm.data.design import Design, Rows
-from gpm.data.statistics import project
+from gpm.data.statistics import Statistics, project
 from gpm.families import doubts
+from gpm.families.doubts import Refit
 from gpm.families.gaussian import noise, suspects
 from gpm.families.gaussian.draws import GaussianDraws
 from gpm.families.gaussian.nearby import noise_sd, search
@@ -31,7 +32,7 @@ class _Without:
 
 
 def check(
-    design: Design, problem: Problem, draws: GaussianDraws, figures: Figures
+    design: Design, problem: Problem, draws: GaussianDraws, figures: Figures, refit: Refit
 ) -> list[Objection] | None:
     """The objections to the likelihood, or None if too few rows are at hand to look for any."""
     if (rows := design.rows) is None:
@@ -46,9 +47,9 @@ def check(
     if _is_perfect(fit, rows):
         return []
     objections, outliers, clean = [], suspects.outliers(fit, rows), fit
-    without = _Without(best, [])
+    deletions, without = _Deletions(design, rows, problem, figures, refit), _Without(best, [])
     if len(outliers):
-        without = _without(design, rows, problem, figures, outliers, doubts.CHANGE_BY_OUTLIERS)
+        without = deletions.without(outliers, doubts.CHANGE_BY_OUTLIERS)
         clean = Residuals.of(rows, at[~np.isin(at, outliers)], design.terms.in_model(without.best))
         objections += doubts.outlier_objection(rows, outliers, without.changes, _CURE_FOR_OUTLIERS)
         if _is_perfect(clean, rows):
@@ -58,8 +59,10 @@ def check(
         return impossible
     in_model = design.terms.in_model(without.best)
     far = suspects.far_rows(design, rows, clean, in_model)
-    least = suspects.least_change(rows, clean, far)
-    objections += _far_objection(design, rows, problem, figures, far, least, outliers, without)
+    for tried, least in suspects.trials(rows, clean, far):
+        if found := _far_objection(deletions, tried, least, outliers, without):
+            objections += found
+            break
     met = outliers[np.isin(outliers, sample)] if len(outliers) else outliers
     ordinary = len(sample) - len(met)
     if spread := noise.unequal_spread(design, rows, clean, ordinary, met, in_model):
@@ -74,35 +77,39 @@ def _is_perfect(fit: Residuals, rows: Rows) -> bool:
     return bool(fit.sd <= _ROUNDING * np.sqrt(weight) * np.abs(rows.y[fit.at]).max())
 
 
-def _without(
-    design: Design, rows: Rows, problem: Problem, figures: Figures, deleted: Ints, least: float
-) -> _Without:
-    """Names the terms whose probability changes by `least` or more."""
-    start = figures.top_gamma[0]
-    weights = None if rows.weights is None else np.delete(rows.weights, deleted)
-    rest = Rows(np.delete(rows.X, deleted, axis=0), np.delete(rows.less_offset(), deleted), weights)
-    try:
-        statistics = project(moments_of(rest), design.terms, overwrite=True)
-    except ValueError:
-        return _Without(start, ["the model cannot be fitted"])
-    after = search(problem, statistics, start)
-    change = np.abs(after.inclusion - figures.inclusion)
-    if change.max() >= least:
-        # The search is rough, so a change counts only if it is one by the search's own measure.
-        before = search(problem, design.statistics, start)
-        change = np.minimum(change, np.abs(after.inclusion - before.inclusion))
-    changes = doubts.described_changes(design, figures.inclusion, after.inclusion, change, least)
-    sd, clean_sd = noise_sd(design.statistics, after.best), noise_sd(statistics, after.best)
-    if clean_sd < _LOWER_SD * sd:
-        changes.append(f"the noise's sd falls from {sd:.3g} to {clean_sd:.3g}")
-    return _Without(after.best, changes)
+@dataclass(frozen=True, eq=False)
+class _Deletions:
+    design: Design
+    rows: Rows
+    problem: Problem
+    figures: Figures
+    refit: Refit
+
+    def without(self, deleted: Ints, least: float) -> _Without:
+        """Names the terms whose probability changes by `least` or more."""
+        design, before, start = self.design, self.figures.inclusion, self.figures.top_gamma[0]
+        rest = self.rows.taken(np.delete(np.arange(len(self.rows.y)), deleted))
+        try:
+            statistics = project(moments_of(rest), design.terms, overwrite=True)
+            rough = search(self.problem, statistics, start)
+            falls = self._fall_in_sd(statistics, rough.best)
+            if not falls and np.abs(rough.inclusion - before).max() < least:
+                return _Without(rough.best, [])
+            refitted = self.refit(deleted)
+        except ValueError:
+            return _Without(start, [doubts.UNFITTABLE])
+        changes = doubts.described_changes(design, before, refitted, least)
+        return _Without(refitted.best, changes + self._fall_in_sd(statistics, refitted.best))
+
+    def _fall_in_sd(self, of_rest: Statistics, gamma: Indicators) -> list[str]:
+        sd, clean_sd = noise_sd(self.design.statistics, gamma), noise_sd(of_rest, gamma)
+        if clean_sd < _LOWER_SD * sd:
+            return [f"the noise's sd falls from {sd:.3g} to {clean_sd:.3g}"]
+        return []
 
 
 def _far_objection(
-    design: Design,
-    rows: Rows,
-    problem: Problem,
-    figures: Figures,
+    deletions: _Deletions,
     far: dict[int, int],
     least: float,
     outliers: Ints,
@@ -111,7 +118,7 @@ def _far_objection(
     if not far.keys() - set(outliers):
         return []
     deleted = np.union1d(list(far), outliers)
-    without = _without(design, rows, problem, figures, deleted, least)
+    without = deletions.without(deleted, least)
     said_already = len(outliers) > 0 and np.array_equal(without.best, without_outliers.best)
     changes = [] if said_already else without.changes
-    return doubts.leverage_objection(design, rows, far, outliers, changes)
+    return doubts.leverage_objection(deletions.design, deletions.rows, far, outliers, changes)

@@ -12,8 +12,8 @@ from gpm.basics.messages import listed
 from gpm.basics.objections import Objection
 from gpm.data.advice import written
 from gpm.data.design import Clustering, Design, Rows
+from gpm.families.gaussian.problem import shrunk_fit
 from gpm.families.gaussian.residuals import TINY
-from gpm.problem import Draws
 
 _LEVEL = 1e-4
 _LEAST_INFLATION = 2.0
@@ -21,17 +21,17 @@ _SMOOTH = 0.5
 """A correlation between the effects of neighbouring numbers that marks them as a quantity."""
 
 
-def ignored_groups(design: Design, draws: Draws) -> list[Objection]:
-    """Names the grouping that does most harm, judged by the residuals of the likeliest draw."""
-    rows = design.rows
-    if rows is None or draws.intercept is None or not design.clusterings:
+def ignored_groups(design: Design, best: Indicators) -> list[Objection]:
+    """Names the grouping that does most harm, judged by the best model's least-squares fit."""
+    rows, statistics = design.rows, design.statistics
+    if rows is None or not design.clusterings:
         return []
-    best = draws.likeliest
-    residuals = (rows.less_offset() - rows.X @ draws.beta[best]) / draws.shapes["sigma"][best]
     weights = rows.weights_or_ones()
-    residuals = (residuals - np.average(residuals, weights=weights)) * np.sqrt(weights.mean())
+    residuals = rows.less_offset() - rows.X @ shrunk_fit(statistics, design.terms, best, 1)[1]
+    residuals -= np.average(residuals, weights=weights)
+    residuals *= np.sqrt(weights.sum()) / statistics.response_scale
     found = correlated_rows(design, rows, residuals, weights / weights.mean(), _cure)
-    return found or _crowding_factor(design, draws.gamma[best])
+    return found or _crowding_factor(design, best)
 
 
 def correlated_rows(

@@ -10,6 +10,7 @@ from gpm.basics.arrays import Floats
 from gpm.basics.objections import Objection
 from gpm.data.design import Design
 from gpm.families.base import Family, Shapes
+from gpm.families.doubts import Refit
 from gpm.priors.g import GPrior
 from gpm.priors.space import ModelSpace
 from gpm.problem import Draws, Figures, Problem
@@ -50,10 +51,11 @@ class Gaussian(Family):
         return np.column_stack([mean, sd, *(mean + bounds)])
 
     def objections(
-        self, design: Design, problem: Problem, draws: Draws, figures: Figures
+        self, design: Design, problem: Problem, draws: Draws, figures: Figures, refit: Refit
     ) -> list[Objection] | None:
         from gpm.families.gaussian.checks import check
         from gpm.families.gaussian.clusters import ignored_groups
 
-        found = check(design, problem, cast("GaussianDraws", draws), figures)
-        return [*groups, *(found or ())] if (groups := ignored_groups(design, draws)) else found
+        found = check(design, problem, cast("GaussianDraws", draws), figures, refit)
+        groups = ignored_groups(design, figures.top_gamma[0])
+        return [*groups, *(found or ())] if groups else found

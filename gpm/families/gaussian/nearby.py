@@ -1,6 +1,6 @@
-"""A quick, rough posterior from the models near a given one, to tell what a change of rows does.
+"""A quick, rough posterior from the models near a given one, to guess what a change of rows does.
 
-It needs neither engine, so that a verdict never compiles a kernel or doubles a fit's time.
+It needs neither engine, so that a verdict pays for a second fit only where it suspects a change.
 """
 
 from dataclasses import dataclass

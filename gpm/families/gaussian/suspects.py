@@ -89,10 +89,15 @@ def far_rows(design: Design, rows: Rows, fit: Residuals, in_model: Flags) -> dic
     return dict(list(found.items())[:MOST_OUTLIERS])
 
 
-def least_change(rows: Rows, fit: Residuals, far: dict[int, int]) -> float:
-    """The change in a probability that counts. A grossly far row is judged as an outlier is."""
-    is_gross = any(_far_in(rows, fit.at, column)[1] for column in set(far.values()))
-    return doubts.CHANGE_BY_OUTLIERS if is_gross else doubts.CHANGE_BY_FAR_ROWS
+def trials(rows: Rows, fit: Residuals, far: dict[int, int]) -> list[tuple[dict[int, int], float]]:
+    """Sets of the far rows to delete, each with the change in a probability that counts.
+
+    A grossly far row is judged as an outlier is, but only for what it changes itself.
+    """
+    columns = {column for column in set(far.values()) if _far_in(rows, fit.at, column)[1]}
+    gross = {row: column for row, column in far.items() if column in columns}
+    found = [(far, doubts.CHANGE_BY_FAR_ROWS)] if gross != far else []
+    return [*found, (gross, doubts.CHANGE_BY_OUTLIERS)] if gross else found
 
 
 def _far_in(rows: Rows, at: Ints, column: int) -> tuple[Ints, bool]:

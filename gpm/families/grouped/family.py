@@ -14,6 +14,7 @@ from gpm.data.design import Design, Grouping, Rows
 from gpm.data.groups import GroupMeans
 from gpm.data.statistics import project
 from gpm.families.base import Family
+from gpm.families.doubts import Refit
 from gpm.families.gaussian.family import Gaussian
 from gpm.families.grouped.effects import SPREAD, GroupEffects
 from gpm.priors.g import GPrior
@@ -47,19 +48,18 @@ class InGroups(Gaussian):
         return {"groups": xr.Dataset(table, levels, {"name": grouping.name})}
 
     def objections(
-        self, design: Design, problem: Problem, draws: Draws, figures: Figures
+        self, design: Design, problem: Problem, draws: Draws, figures: Figures, refit: Refit
     ) -> list[Objection] | None:
-        """Those to the rows less one draw of the effects, which leaves independent errors."""
-        rows, scores = design.rows, draws.log_weight + draws.log_bayes_factor
+        """Those to the rows less a fixed draw of the effects, which leaves independent errors."""
+        rows, rng = design.rows, np.random.default_rng(0)
         assert rows is not None
-        best = int(scores.argmax())
-        effects = _effects(rows, draws, slice(best, best + 1))
-        drawn = effects.draw(np.random.default_rng(0))[rows.groups, 0]
+        of_best = problem.draw_parameters(figures.top_gamma[None, :1], rng)
+        drawn = _effects(rows, of_best, slice(None)).draw(rng)[rows.groups, 0]
         rows = rows.plus_offset(drawn)
         statistics = project(moments_of(rows), design.terms, overwrite=True)
         plain = replace(design, rows=rows, statistics=statistics)
         found = super().objections(
-            plain, super().problem(plain, problem.prior, problem.space), draws, figures
+            plain, super().problem(plain, problem.prior, problem.space), draws, figures, refit
         )
         return found and [_with_caveat(each, _grouping(design).name) for each in found]
 
@@ -95,11 +95,11 @@ class RandomIntercept(InGroups):
         return set_up(design, prior, space)
 
     def objections(
-        self, design: Design, problem: Problem, draws: Draws, figures: Figures
+        self, design: Design, problem: Problem, draws: Draws, figures: Figures, refit: Refit
     ) -> list[Objection] | None:
         from gpm.families.grouped.checks import confounded_groups
 
-        found = super().objections(design, problem, draws, figures)
+        found = super().objections(design, problem, draws, figures, refit)
         own = confounded_groups(cast("GroupedProblem", problem), draws, _grouping(design).name)
         return [*own, *(found or ())] if own else found
 

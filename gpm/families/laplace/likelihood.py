@@ -11,6 +11,7 @@ from gpm.basics.objections import Objection
 from gpm.data.design import Design, Rows
 from gpm.data.statistics import Moments
 from gpm.families.base import Family, Shapes
+from gpm.families.doubts import Refit
 from gpm.families.laplace.kernels.records import Derivatives, Response
 from gpm.priors.g import GPrior, Sizes
 from gpm.priors.space import ModelSpace
@@ -63,7 +64,7 @@ class Likelihood(Family):
         return set_up(self, design, prior, space)
 
     def objections(
-        self, design: Design, problem: "Problem", draws: "Draws", figures: "Figures"
+        self, design: Design, problem: "Problem", draws: "Draws", figures: "Figures", refit: Refit
     ) -> list[Objection] | None:
         from gpm.families.laplace import checks
 
@@ -72,16 +73,16 @@ class Likelihood(Family):
         found += checks.small_groups(fitter)
         if self.cure_for_overdispersion:
             found += checks.overdispersion(fitter, own, self.cure_for_overdispersion)
-        of_rows = self.check_rows(design, problem, draws, figures)
+        of_rows = self.check_rows(design, problem, draws, figures, refit)
         return (found or None) if of_rows is None else found + of_rows
 
     def check_rows(
-        self, design: Design, problem: "Problem", draws: "Draws", figures: "Figures"
+        self, design: Design, problem: "Problem", draws: "Draws", figures: "Figures", refit: Refit
     ) -> list[Objection] | None:
         """The family's own objections, or None if the rows are too few to look for any."""
         from gpm.families.laplace.residuals import check_discrete_rows
 
-        return check_discrete_rows(self, design, problem, draws, figures)
+        return check_discrete_rows(self, design, problem, draws, figures, refit)
 
     def surprises(self, y: Floats, mean: Floats, shapes: Shapes) -> Floats | None:
         """Each row's deviance, where one response can lie arbitrarily far from its mean."""

@@ -18,6 +18,7 @@ from gpm.data.design import Design, Rows
 from gpm.data.statistics import project
 from gpm.families import doubts
 from gpm.families.base import Family, Shapes
+from gpm.families.doubts import Refit
 from gpm.families.gaussian import clusters, noise, suspects
 from gpm.families.gaussian.residuals import Residuals, sampled_rows
 from gpm.problem import Draws, Figures, Problem
@@ -52,6 +53,7 @@ class RowChecks:
     design: Design
     problem: Problem
     figures: Figures
+    refit: Refit
     stand_in: Rows
 
     def fit(self, without: Ints = NO_ROWS, also: Ints = NO_ROWS) -> Residuals:
@@ -69,9 +71,12 @@ class RowChecks:
 
     def leverage(self, fit: Residuals) -> list[Objection]:
         far = suspects.far_rows(self.design, self.stand_in, fit, self._in_model) if fit.sd else {}
-        least = suspects.least_change(self.stand_in, fit, far)
-        changes = self._changes_without(np.array(list(far)), least)
-        return doubts.leverage_objection(self.design, self.stand_in, far, NO_ROWS, changes)
+        for tried, least in suspects.trials(self.stand_in, fit, far):
+            if changes := self._changes_without(np.array(list(tried)), least):
+                return doubts.leverage_objection(
+                    self.design, self.stand_in, tried, NO_ROWS, changes
+                )
+        return []
 
     def spread(self, fit: Residuals) -> list[Objection]:
         rows = self.stand_in
@@ -100,25 +105,35 @@ class RowChecks:
             smaller = self.family.checked(replace(design, rows=rest, statistics=statistics))
             other = self.family.problem(smaller, problem.prior, problem.space)
         except ValueError:
-            return ["the model cannot be fitted"]
+            return [doubts.UNFITTABLE]
         start, strength = self.figures.top_gamma[0], other.statistics.strengths()
         watched = np.union1d(np.flatnonzero(start), np.argsort(-strength)[:_WATCHED_TERMS])
         (own, _), (after, top) = (_near_the_top(each, start, watched) for each in (problem, other))
-        # The search is rough, so a change counts only if it is one by the search's own measure.
-        change = np.minimum(np.abs(after - before), np.abs(after - own))
-        changes = doubts.described_changes(design, before, after, change, least)
-        return changes or _moved_coefficient(problem, other, top)
+        # The search is rough, so it suspects a change only if that is one by its own measure too.
+        if np.minimum(np.abs(after - before), np.abs(after - own)).max() < least:
+            return _moved_coefficient(problem, other, top)
+        try:
+            refitted = self.refit(deleted)
+        except ValueError:
+            return [doubts.UNFITTABLE]
+        changes = doubts.described_changes(design, before, refitted, least)
+        return changes or _moved_coefficient(problem, other, refitted.best)
 
 
 def check_discrete_rows(
-    family: "Likelihood", design: Design, problem: Problem, draws: Draws, figures: Figures
+    family: "Likelihood",
+    design: Design,
+    problem: Problem,
+    draws: Draws,
+    figures: Figures,
+    refit: Refit,
 ) -> list[Objection]:
     """Counts that are far too high or low, and rows that lie far out in a column."""
     rows = family.kept_rows(design)
     eta, shapes = central_fit(rows, draws)
     mean = family.sizes(rows) * family.mean(eta)
     stand_in = replace(rows, y=rows.y - mean, offset=None)
-    checks = RowChecks(family, design, problem, figures, stand_in)
+    checks = RowChecks(family, design, problem, figures, refit, stand_in)
     outliers, deviances = NO_ROWS, family.surprises(rows.y, mean, shapes)
     if deviances is not None:
         # Under overdispersion, which is named apart, all deviances are large.

@@ -11,6 +11,7 @@ from gpm.basics.arrays import Flags, Floats, Ints
 from gpm.basics.objections import Objection
 from gpm.data.design import Design, Rows
 from gpm.families.base import Shapes
+from gpm.families.doubts import Refit
 from gpm.families.gaussian import noise
 from gpm.families.laplace.kernels import records
 from gpm.families.laplace.likelihood import Likelihood
@@ -78,10 +79,10 @@ class StudentT(Likelihood):
         return central_model(fitter, space)
 
     def check_rows(
-        self, design: Design, problem: Problem, draws: Draws, figures: Figures
+        self, design: Design, problem: Problem, draws: Draws, figures: Figures, refit: Refit
     ) -> list[Objection] | None:
         rows = self.kept_rows(design)
-        checks = RowChecks(self, design, problem, figures, rows)
+        checks = RowChecks(self, design, problem, figures, refit, rows)
         far = _far_from_the_fit(rows, draws)
         fit = checks.fit(without=np.flatnonzero(far))
         if not noise.can_judge(fit):

@@ -32,7 +32,9 @@ def summary(subject: Subject) -> Iterator[Block]:
     weighed = f"{count:,} possible predictors" if count > 1 else "one possible predictor"
     opening = "This report weighs {} of {}, on {:,} rows of data."
     yield Text(sentence(opening, weighed, term(subject.response), rows))
-    if not subject.diagnosis.ok:
+    if subject.diagnosis.only_shares_signals:
+        yield Text("Some predictors stand in for each other: read them as sets, not one by one.")
+    elif not subject.diagnosis.ok:
         yield Text("The checks found a problem: read the cautions below first.", "warning")
     yield from _treatment(subject)
     yield from _what_matters(subject)
