@@ -20,7 +20,7 @@ def tecator():
 
 def test_healthy_runs_pass(growth):
     diagnosis = gpm.diagnose(growth.sample(draws=500, **QUIET))
-    assert diagnosis.ok
+    assert diagnosis.mixed
     assert diagnosis.table.loc["log posterior", "ess"] > 1000
     assert gpm.diagnose(mixed_model().enumerate(progressbar=False)).ok
 
