@@ -15,6 +15,7 @@ SUITES = (
     "groups",
     "survival",
     "outliers",
+    "scale",
     "treatment",
 )
 
