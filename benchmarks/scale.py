@@ -103,7 +103,8 @@ def main(data_folder: Path | None) -> None:
     table = {}
     with tempfile.TemporaryDirectory() as scratch:
         for case, (formula, family) in CASES.items():
-            time_python(formula, family, simulate(family, Size(60, 16)), Path(scratch))
+            for columns in 3, 40:  # Both engines compile.
+                time_python(formula, family, simulate(family, Size(200, columns)), Path(scratch))
             for name, size in SIZES.items():
                 if name == "groups" and "|" not in formula:
                     continue

@@ -21,8 +21,8 @@ from gpm.families.laplace.kernels.records import FLAT, ZERO, Laplace
 
 SETTLED_PEAK = 1e-6
 """BIC is held to more digits. Under separation, the likelihood gains about this much more."""
-_SETTLED_A_ROW = 1e-5
-"""With few rows the curvature changes faster, so a fit must stop nearer to the mode."""
+_FEW_TERMS, _SETTLED_IF_FEW = 20, 2e-5
+"""With so few terms the fits are not many, and the answers are printed as exact."""
 _FIRM = 0.25
 """The data's precision over the null model's, in a fit that the next one may start from."""
 STILL_MOVING = 1e-3
@@ -34,7 +34,8 @@ def fit_under_prior(scorer: Laplace, k: int) -> Mode:
     treatment = scorer.mixing.treatment
     if treatment == FLAT:
         return fit(scorer, k, treatment, FLAT_G, SETTLED_PEAK)
-    settled = min(SETTLED, _SETTLED_A_ROW * len(scorer.regression.offset))
+    few = len(scorer.regression.starts) - 1 <= _FEW_TERMS and not scorer.start.follows
+    settled = _SETTLED_IF_FEW if few else SETTLED
     return fit(scorer, k, treatment, scorer.start.g, settled)
 
 
