@@ -16,7 +16,9 @@ import gpm
 from benchmarks.peers import installed, run_r
 from benchmarks.sampling import cost
 
-RUNS = 6
+RUNS = 4
+TARGET = 0.02
+"""Cost does not depend on the length of a run, so the runs are short."""
 QUIET = {"cores": 1, "progressbar": False}
 R_FAMILIES = {"bernoulli": "binomial", "poisson": "poisson"}
 PEER_CALLS = {
@@ -99,16 +101,16 @@ def cases(data_folder: Path | None) -> Iterator[Case]:
     if data_folder is not None:
         for name, lengths in {
             "gusto.csv": {"mombf": 1000},
-            "sonar.csv": {"BAS": 20_000, "mombf": 150},
-            "spam.csv.gz": {"mombf": 12},
+            "sonar.csv": {"BAS": 20_000, "mombf": 60},
+            "spam.csv.gz": {"mombf": 6},
         }.items():
             yield name, pd.read_csv(data_folder / name), "bernoulli", 0.25, lengths
     counts, wide = (
         simulate(600, 45, "poisson", 0.7, 0.25),
         simulate(250, 400, "bernoulli", 0.5, 1.2),
     )
-    yield "Poisson, 600 × 45", counts, "poisson", 0.25, {"BAS": 10_000, "mombf": 300}
-    yield "binary, 250 × 400", wide, "bernoulli", 0.02, {"BAS": 40_000, "mombf": 100}
+    yield "Poisson, 600 × 45", counts, "poisson", 0.25, {"BAS": 10_000, "mombf": 150}
+    yield "binary, 250 × 400", wide, "bernoulli", 0.02, {"BAS": 40_000, "mombf": 30}
 
 
 def peer_runs(data: pd.DataFrame, family: str, q: float, peer: str, length: int) -> np.ndarray:
@@ -130,7 +132,7 @@ def own_runs(data: pd.DataFrame, family: str, q: float) -> np.ndarray:
     for seed in range(RUNS):
         start = time.process_time()
         model = gpm.Model("y ~ .", data, family=family, **priors)
-        idata = model.fit(random_seed=seed, log_verdict=False, **QUIET)
+        idata = model.fit(target_mcse=TARGET, random_seed=seed, log_verdict=False, **QUIET)
         rows.append([time.process_time() - start, *gpm.inclusion(idata)["probability"]])
     return np.array(rows)
 
