@@ -125,7 +125,10 @@ def test_a_seed_gives_the_same_draws_on_any_number_of_cores(start_method):
 
 
 def test_a_default_run_warns_of_nothing(caplog):
-    gpm.Model("y ~ .", gpm.load_data("growth")).fit(random_seed=1)
+    rng = np.random.default_rng(0)
+    X = rng.standard_normal((72, 41))
+    idata = gpm.Model.from_arrays(X, X[:, :4].sum(axis=1) + rng.normal(size=72)).fit(random_seed=1)
+    assert "sampled" in idata.children
     assert [record for record in caplog.records if record.levelno >= logging.WARNING] == []
 
 
