@@ -91,7 +91,9 @@ class _Announcer(event.Listener):
     outlook = "Later runs reuse them."
 
     def on_start(self, started: event.Event) -> None:
-        if not self.announced and str(started.data["dispatcher"].__module__).startswith("gpm."):
+        module = str(started.data["dispatcher"].__module__)
+        # The backend's one closure is small, and no cache can hold it.
+        if not self.announced and module.startswith("gpm.") and ".backend." not in module:
             self.announced = True
             log.info("Compiling gpm's kernels. %s", self.outlook)
 
