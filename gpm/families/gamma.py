@@ -19,6 +19,9 @@ from gpm.families.laplace.residuals import RowChecks, central_fit
 from gpm.families.laplace.response import pack, tally
 from gpm.problem import Draws, Figures, Problem
 
+_FAR = 3.0
+"""A normal score."""
+
 
 @dataclass(frozen=True)
 class Gamma(Likelihood):
@@ -48,6 +51,8 @@ class Gamma(Likelihood):
         if not noise.can_judge(checks.fit()):
             return None
         outliers = checks.outliers(scores)
+        # A gross error lowers α, which squeezes the other scores until ordinary ones stand out.
+        outliers = outliers[np.abs(scores[outliers]) >= min(_FAR, np.abs(scores).max() / 2)]
         fit, cure = checks.fit(without=outliers), 'fit the log of the response with family="t"'
         # Rows that sway the answer also distort the residuals of the others.
         found = checks.effect_of(outliers, cure) or checks.leverage(fit) + checks.spread(fit)

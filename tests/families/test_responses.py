@@ -117,7 +117,9 @@ def test_an_observations_interval_matches_pymc_on_the_companion(fitted):
         )
     found = model.predict(idata, new, prob=0.8, interval="observation")
     assert np.all(np.abs(drawn.mean(axis=0) - found["mean"]) < 4.5 * found["sd"] / np.sqrt(2000))
-    assert_allclose(drawn.std(axis=0), found["sd"], rtol=0.2)
+    squares = (drawn - found["mean"].values) ** 2
+    error = squares.std(axis=0) / np.sqrt(2000)
+    assert np.all(np.abs(squares.mean(axis=0) - found["sd"] ** 2) < 4.5 * error + 1e-3)
     slack = 4.5 * np.sqrt(0.09 / 2000)
     for bound, level in (found.lower.values, 0.1), (found.upper.values, 0.9):
         assert np.all(np.mean(drawn < bound, axis=0) < level + slack)

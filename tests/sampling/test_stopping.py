@@ -20,6 +20,14 @@ def growth():
     return gpm.Model("y ~ .", gpm.load_data("growth"))
 
 
+@pytest.fixture(scope="module")
+def tidy():
+    """No row is suspect, so the verdict runs no chains of its own."""
+    rng = np.random.default_rng(0)
+    X = rng.standard_normal((72, 41))
+    return gpm.Model.from_arrays(X, X[:, :8].sum(axis=1) / 3 + rng.normal(size=72))
+
+
 @pytest.fixture
 def never_enumerate(monkeypatch):
     monkeypatch.setattr("gpm.enumeration.engine.is_quick", lambda problem, seconds: False)
@@ -44,8 +52,8 @@ def test_errors_after_an_early_stop_match_the_spread_over_seeds():
     assert 0.8 < np.sqrt(np.mean(np.square(z))) < 1.25
 
 
-def test_fit_keeps_to_its_budget(growth, monkeypatch):
-    default = growth.sample(1, tune=0, chains=1, **QUIET).attrs["sweeps"] * 1250
+def test_fit_keeps_to_its_budget(tidy, monkeypatch):
+    default = tidy.sample(1, tune=0, chains=1, **QUIET).attrs["sweeps"] * 1250
     draw, spent = Chain.draw, []
 
     def counted(chain, walker, count, sweeps):
@@ -53,13 +61,13 @@ def test_fit_keeps_to_its_budget(growth, monkeypatch):
         return draw(chain, walker, count, sweeps)
 
     monkeypatch.setattr(Chain, "draw", counted)
-    idata = growth.fit(draws=100, chains=2, target_mcse=1e-6, budget=2, **QUIET)
+    idata = tidy.fit(draws=100, chains=2, target_mcse=1e-6, budget=2, **QUIET)
     assert "budget of 2" in str(gpm.diagnose(idata))
     assert 0.9 < sum(spent) / (2 * 2 * default) < 1.02
 
 
 @pytest.mark.parametrize(("at", "draws"), [(5, None), (30, 21), (150, 200)])
-def test_ctrl_c_keeps_the_draws_so_far(growth, monkeypatch, at, draws):
+def test_ctrl_c_keeps_the_draws_so_far(tidy, monkeypatch, at, draws):
     """Tuning takes 16 calls, and each batch of seven draws one for each of four chains."""
     draw, calls = Chain.draw, itertools.count(1)
 
@@ -71,9 +79,9 @@ def test_ctrl_c_keeps_the_draws_so_far(growth, monkeypatch, at, draws):
     monkeypatch.setattr(Chain, "draw", interrupted)
     if draws is None:
         with pytest.raises(KeyboardInterrupt):
-            growth.fit(draws=200, **QUIET)
+            tidy.fit(draws=200, **QUIET)
         return
-    idata = growth.fit(draws=200, target_mcse=1e-6, **QUIET)
+    idata = tidy.fit(draws=200, target_mcse=1e-6, **QUIET)
     assert idata.posterior["sigma"].shape == (4, draws)
     assert "interrupted" in str(gpm.diagnose(idata))
     assert next(calls) < at + 5
