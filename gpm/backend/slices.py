@@ -9,11 +9,13 @@ import numpy as np
 from gpm.basics.arrays import Floats
 from gpm.sampling.kernels.records import ESTIMATED_FROM
 
-_WIDE = 5120
+_NARROW, _WIDE = 128, 5120
 
 
 def slice_count(p: int) -> int:
     """Also the number of draws in a batch. Both divide the default number of draws."""
+    if p <= _NARROW:  # More batches fit the control variates better.
+        return 4
     return 25 if p > _WIDE else 10
 
 

@@ -2,6 +2,7 @@
 
 import pickle
 from collections import deque
+from copy import copy
 from dataclasses import replace
 from typing import Any
 
@@ -22,10 +23,13 @@ from gpm.basics.messages import listed
 from gpm.enumeration.nested import best_nested
 from gpm.sampling.chain import Chain, Tuning, default_sweeps, reviews
 from gpm.sampling.modes import MOST_MODES, ModeSearch
+from gpm.sampling.pilot import tuned_by_pilot
 from gpm.sampling.walker import Walker
 
 _LARGEST_LOG_ODDS = 600
 """Their exponential stays finite, also when divided by a chance of joining the window."""
+_TUNING_THRIFT = 5
+"""After a pilot, a tuning draw makes this many times fewer sweeps."""
 
 
 @dataclass_state
@@ -62,6 +66,8 @@ class _Progress:
     def _draw_ahead(self, walker: Walker, sweeps: int) -> None:
         due = next((each for each in reviews(self.tune) if each > self.drawn), None)
         count = self.block if due is None else min(self.block, due - self.drawn)
+        if due is not None and self.block > 1:
+            sweeps = -(-sweeps // _TUNING_THRIFT)
         stretch = self.chain.draw(walker, count, sweeps)
         self.ahead.extend(zip(stretch.models, stretch.draws, strict=True))
         if due is None:
@@ -121,12 +127,14 @@ class ModelSpaceStep(BlockedStep):
         self._walker.set_response(response)
         if space.nested:  # A climb cannot cross a run of idle terms, and one QR sees past them all.
             known_models = [*known_models, *best_nested(problem, MOST_MODES)]
-        self._survey = ModeSearch(self._walker).survey(known_models)
-        if sweeps is None:
-            sweeps = default_sweeps(self._walker, self._survey)
-        if self._inputs_at is not None:  # Scores change from draw to draw, so none is the best.
-            self._survey = replace(self._survey, best_score=np.nan)
-        self.sweeps = validate.count("sweeps", sweeps)
+        search = ModeSearch(self._walker)
+        found = search.survey(known_models)
+        usual = default_sweeps(self._walker, found)
+        self.sweeps = validate.count("sweeps", usual if sweeps is None else sweeps)
+        if self._inputs_at is None:
+            self._tuning = tuned_by_pilot(search, found, min(self.sweeps, usual))
+        else:  # Scores change from draw to draw, so none is the best.
+            self._tuning = Tuning(problem, replace(found, best_score=np.nan))
         self._progress: _Progress | None = None
         self._draws_left, self.was_cut_short = 0, False
         """Whether a chain was begun in this process before the last one had ended."""
@@ -160,7 +168,7 @@ class ModelSpaceStep(BlockedStep):
     def setup_chain(self, rng: Any, tune: int, draws: int) -> None:
         super().setup_chain(rng, tune, draws)
         problem = self._walker.problem
-        chain = Chain(Tuning(problem, self._survey), self.rng)
+        chain = Chain(copy(self._tuning), self.rng)
         block = slice_count(problem.space.n_terms) if self._inputs_at is None else 1
         self._progress = _Progress(chain, tune, block)
         self.was_cut_short |= self._draws_left > 0
@@ -182,7 +190,7 @@ class ModelSpaceStep(BlockedStep):
             names.slice_number: slice_number,
             names.log_bayes_factor: figures["log_bayes_factor"],
             names.inflation: figures["inflation"],
-            names.shortfall: self._survey.best_score - figures["score"],
+            names.shortfall: self._tuning.found.best_score - figures["score"],
         }
         return point | {name: gamma}, [stats]
 

@@ -22,6 +22,8 @@ from gpm.sampling.walker import Walker
 MOST_MODES = 40
 _MARGIN = 12.0
 """How far below the best a mode's log posterior may lie."""
+_NEXT_TO = 2
+"""A swap or two flips join models that differ by so many terms."""
 _FAR_MARGIN = 50.0
 """The same for the summit of a climb from nothing, whose breadth may make up for its height."""
 _MOST_EXPLORATIONS = 60
@@ -70,8 +72,7 @@ class ModeSearch:
             self._bar_each_term()
             self._settle()
         best = self._best
-        ranked = sorted(self.summits, key=self.summits.__getitem__, reverse=True)[:MOST_MODES]
-        modes = [mode for mode in ranked if self._is_close(mode)]
+        modes = self._distinct_modes()
         far = [self.plain] if self._is_close(self.plain, _FAR_MARGIN) else []
         differences = [_array(mode ^ best) for mode in dict.fromkeys(modes + far)]
         hub = self._indicators(best)
@@ -92,6 +93,17 @@ class ModeSearch:
 
     def _is_close(self, mode: Terms, margin: float = _MARGIN) -> bool:
         return self.summits[mode] >= self.summits[self._best] - margin
+
+    def _distinct_modes(self) -> list[Terms]:
+        """The highest summits. Where they are too many, those next to a higher one go first."""
+        close = filter(self._is_close, self.summits)
+        ranked = sorted(close, key=self.summits.__getitem__, reverse=True)
+        apart: list[Terms] = []
+        for mode in ranked:
+            if len(apart) < MOST_MODES and all(len(mode ^ each) > _NEXT_TO for each in apart[1:]):
+                apart.append(mode)
+        others = [mode for mode in ranked if mode not in apart][: MOST_MODES - len(apart)]
+        return sorted(apart + others, key=self.summits.__getitem__, reverse=True)
 
     def _settle(self) -> bool:
         """Explore from the best model until that finds no better one. Say if that model is new."""
@@ -204,6 +216,12 @@ class ModeSearch:
         gamma = np.zeros(self.space.n_terms, np.int8)
         gamma[list(terms)] = 1
         return gamma
+
+
+def best_of_parts(models: Indicators, scores: Floats, parts: int) -> Indicators:
+    """The best of consecutive draws in each of some equal parts: starts for the search."""
+    places = np.array_split(np.arange(len(scores)), min(parts, len(scores)))
+    return models[[part[scores[part].argmax()] for part in places]]
 
 
 def _array(terms: Terms) -> Ints:

@@ -33,6 +33,7 @@ _SCANS_A_SWAP = 11
 """At a success rate of one, a swap is begun for each this many terms of the window."""
 _SCANS_A_FLIP = 5
 """A sweep that flips much needs fewer swaps: each flip counts against this many terms."""
+_LEAST_SCANS = 2
 _SWAPS_A_FIT = 0.4
 """With a scorer, a swap is no dearer than a visit: this many for each that a sweep should make."""
 _LEAST_MOBILITY = 1 / 256
@@ -45,6 +46,8 @@ _SLOW_FLIPS = 200
 """A term that takes this many sweeps to flip needs its jumps in full."""
 _JUMPS_AT_FIRST, _JUMPS_AT_LEAST, _JUMPS_AT_MOST, _PICKS_AT_MOST = 0.5, 0.04, 0.5, 4
 """In a sweep, over all sets, if they are small."""
+_SMALL_WINDOW, _MOST_JUMP_BOOST = 40, 8
+"""A sweep's cost grows with the square of a window larger than this, and so may its jumps."""
 _CHEAP_JUMP = 6
 _SHORTCUT_TRIALS = 128
 """Picks a sweep, over all shortcuts that have yet to be tried."""
@@ -174,7 +177,7 @@ def _swaps(ledger: Ledger | None, inclusion: Floats, chances: Floats) -> tuple[f
     guess *= (made.sum() + 1) / (tried @ guess + 10)
     roots = np.sqrt((made + _PRIOR_SWAPS * guess.clip(max=1)) / (tried + _PRIOR_SWAPS))
     window = chances.sum() * (1.5 if chances.min() < 1 else 1)
-    scans = max(window - _SCANS_A_FLIP * ledger.terms["flips"].sum() / ledger.sweeps, _SCANS_A_FLIP)
+    scans = max(window - _SCANS_A_FLIP * ledger.terms["flips"].sum() / ledger.sweeps, _LEAST_SCANS)
     return float(scans / _SCANS_A_SWAP / size), roots.clip(_LEAST_MOBILITY)
 
 
@@ -194,6 +197,7 @@ def _jumps(ledger: Ledger | None, jumps: list[Jump], window: float) -> Floats:
     tries = thrift * (tries / max(tries.sum() / _JUMPS_AT_MOST, 1) + _JUMPS_AT_LEAST / len(jumps))
     picks = np.minimum(tries * (picked + 1) / (tried + 1), np.maximum(tries, 0.25))
     picks = np.where(leverage > 0, 0, picks / max(picks.sum() / _PICKS_AT_MOST, 1))
+    picks *= np.clip((window / _SMALL_WINDOW) ** 2, 1, _MOST_JUMP_BOOST)
     return picks + _shortcuts(ledger.jumps, leverage, _TERMS_A_SHORTCUT / window)
 
 

@@ -14,7 +14,7 @@ from gpm.sampling.chain import Chain, Stretch, Tuning, default_sweeps, reviews
 from gpm.sampling.estimates import Inclusion, estimate_inclusion
 from gpm.sampling.history import History
 from gpm.sampling.mixing import can_judge, judge_mixing
-from gpm.sampling.modes import ModeSearch
+from gpm.sampling.modes import ModeSearch, best_of_parts
 from gpm.sampling.output import Output
 from gpm.sampling.schedule import dearness
 from gpm.sampling.shortcuts import find_shortcuts
@@ -22,8 +22,8 @@ from gpm.sampling.walker import Walker
 
 _DEFAULT_DRAWS, _DEFAULT_TUNE = 1000, 250
 """A default run of `sample`, which is the unit of the budget."""
-_FIRST_SHARE = 1 / 16
-"""Of a default run. Shorter ones miss rare modes, and so understate their errors."""
+_FIRST_SHARE, _DEFAULT_TARGET = 1 / 16, 0.005
+"""Of a default run. Shorter ones miss rare modes, and so understate errors as small as that."""
 _SAFETY = 1.05
 """Aim this much past the length that should just meet the target."""
 _LEAST_GROWTH, _MOST_GROWTH = 1.15, 2
@@ -33,8 +33,8 @@ _FRESH_GROWTH = 4
 fresh starts are at least this factor apart, so they cost under a third of the work."""
 _TRIAL_SHARE = 1 / 8
 """Of the run so far: how long new jumps are tried before their rates are set."""
-_KNOWN_MODELS = 3
-"""The best of each chain, from which the search for modes goes on."""
+_CLIMBS = 64
+"""From the best draws of so many parts of the run, the search for modes goes on."""
 
 
 def sample_to_target(
@@ -91,7 +91,7 @@ class _Run:
     def until(self, target: float, budget: int, draws: int) -> str:
         """Sample, and say why that ended."""
         allowed = budget * (_DEFAULT_DRAWS + _DEFAULT_TUNE) * self.sweeps
-        wanted = self._first_length()
+        wanted = self._first_length(target)
         history, was_mixed, discarded = History(draws, wanted), True, 0
         self._start(tune=int(wanted) // 4)
         while True:
@@ -116,10 +116,11 @@ class _Run:
                 self._review(output, found, length)
                 history, discarded = History(draws, wanted), length
 
-    def _first_length(self) -> float:
+    def _first_length(self, target: float) -> float:
         plan = self.tuning.schedule
         to_see_all = plan.round_sweeps * np.exp(-plan.log_chances.min())  # each term in a window
-        least = max(_FIRST_SHARE * self.sweeps, 1) * _DEFAULT_DRAWS
+        share = _FIRST_SHARE * min(_DEFAULT_TARGET / target, 1)
+        least = max(share * self.sweeps, 1) * _DEFAULT_DRAWS
         return float(np.clip(to_see_all, least, self.sweeps * _DEFAULT_DRAWS))
 
     def _start(self, tune: int) -> None:
@@ -148,8 +149,7 @@ class _Run:
     def _review(self, output: Output, found: Inclusion, length: int) -> None:
         """Search on from the best draws, so a mode that trapped one chain gets its jump."""
         assert output.shortfall is not None
-        best = np.argsort(output.shortfall, axis=1, kind="stable")[:, :_KNOWN_MODELS, None]
-        known = np.take_along_axis(output.gamma, best, axis=1).reshape(-1, output.gamma.shape[-1])
+        known = best_of_parts(np.vstack(output.gamma), -output.shortfall.ravel(), _CLIMBS)
         trial = int(_TRIAL_SHARE * length)
         shortcuts = self.tuning.shortcuts + find_shortcuts(output.gamma, found.batches, length)
         self.tuning.take(self.problem.space, self.search.survey(known), shortcuts)

@@ -23,7 +23,7 @@ from gpm.sampling.kernels.terms import (
     z_after_flip,
 )
 
-_WILLING = 0.97
+_WILLING = 0.99
 """The chance that a flip is considered at all. At 1, even odds would make the scan periodic."""
 _EAGERNESS = 3.0
 _LEAST_VISITS = 1 / 64
