@@ -21,9 +21,10 @@ from gpm.basics import validate
 from gpm.basics.arrays import Floats, Indicators
 from gpm.basics.messages import listed
 from gpm.enumeration.nested import best_nested
-from gpm.sampling.chain import Chain, Tuning, default_sweeps, reviews
+from gpm.sampling.chain import Chain, Tuning, reviews
+from gpm.sampling.cost import default_sweeps
 from gpm.sampling.modes import MOST_MODES, ModeSearch
-from gpm.sampling.pilot import tuned_by_pilot
+from gpm.sampling.pilot import tune_by_pilot
 from gpm.sampling.walker import Walker
 
 _LARGEST_LOG_ODDS = 600
@@ -129,12 +130,13 @@ class ModelSpaceStep(BlockedStep):
             known_models = [*known_models, *best_nested(problem, MOST_MODES)]
         search = ModeSearch(self._walker)
         found = search.survey(known_models)
-        usual = default_sweeps(self._walker, found)
+        if self._inputs_at is not None:  # Scores change from draw to draw, so none is the best.
+            found = replace(found, best_score=np.nan)
+        self._tuning = Tuning(problem, found)
+        usual = default_sweeps(problem, self._tuning.schedule, found.modes[0])
         self.sweeps = validate.count("sweeps", usual if sweeps is None else sweeps)
         if self._inputs_at is None:
-            self._tuning = tuned_by_pilot(search, found, min(self.sweeps, usual))
-        else:  # Scores change from draw to draw, so none is the best.
-            self._tuning = Tuning(problem, replace(found, best_score=np.nan))
+            tune_by_pilot(self._tuning, search, min(self.sweeps, usual))
         self._progress: _Progress | None = None
         self._draws_left, self.was_cut_short = 0, False
         """Whether a chain was begun in this process before the last one had ended."""

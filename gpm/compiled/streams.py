@@ -32,3 +32,8 @@ def uniform(stream: np.ndarray) -> float:
     """The next number of the stream whose seed is the only entry of a uint64 array."""
     stream[0] += _INCREMENT
     return uniform_at(stream[0], np.int64(0))  # type: ignore[arg-type]
+
+
+@inlined
+def round_at_random(stream: np.ndarray, mean: float) -> int:
+    return int(mean + uniform(stream))

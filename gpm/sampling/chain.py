@@ -13,6 +13,7 @@ from gpm.basics.arrays import Indicators, Ints
 from gpm.priors.space import ModelSpace
 from gpm.problem import Problem
 from gpm.sampling import schedule
+from gpm.sampling.guide import Scored
 from gpm.sampling.kernels.records import JUMP_SUMS, Ledger
 from gpm.sampling.mixing import most_entropy
 from gpm.sampling.modes import ModeSearch, Survey
@@ -23,8 +24,10 @@ _MOST_RANDOM_TERMS = 6
 _NEGLIGIBLE = 10.0
 """A chain is lost if all that it roams has this much less log probability than the best model."""
 
-DRAW = np.dtype([(name, np.float64) for name in ("log_bayes_factor", "score", "inflation")])
-"""`score` is the log posterior up to a constant, and `inflation` as in `FIT_STATE`."""
+DRAW = np.dtype(
+    [(name, float) for name in ("log_bayes_factor", "score", "guide_score", "inflation")]
+)
+"""`score` is the log posterior up to a constant. The last two are as in `FIT_STATE`."""
 
 
 class Stretch(NamedTuple):
@@ -41,6 +44,7 @@ class Tuning:
 
     def __init__(self, problem: Problem, found: Survey) -> None:
         self._learnt: Ledger | None = None
+        self._scored = Scored.nothing(problem.space.n_terms) if problem.has_scorer else None
         self.take(problem.space, found, [])
         self.schedule = schedule.sampling(problem, found.inclusion, self._jumps, None)
 
@@ -58,7 +62,12 @@ class Tuning:
             jump for jump, rate in zip(self._jumps, rates, strict=True) if jump.leverage and rate
         ]
 
-    def learn(self, ledger: Ledger) -> None:
+    def learn(self, stretch: Stretch) -> None:
+        models, draws, ledger = stretch
+        if self._scored is not None:
+            self._scored = self._scored.plus(
+                models, draws["guide_score"], draws["log_bayes_factor"]
+            )
         self._learnt = ledger if self._learnt is None else self._learnt.plus(ledger)
 
     def review(self, problem: Problem) -> None:
@@ -69,7 +78,8 @@ class Tuning:
             visit = self.schedule.round_sweeps * np.exp(-self.schedule.log_chances)
             inside, outside = self._learnt.terms["inside"], self._learnt.terms["outside"]
             inclusion = (inside + inclusion * visit) / (inside + outside + visit)
-        self.schedule = schedule.sampling(problem, inclusion, self._jumps, self._learnt)
+        correction = self._scored and self._scored.correction(problem.statistics.widths)
+        self.schedule = schedule.sampling(problem, inclusion, self._jumps, self._learnt, correction)
 
 
 def _over_gaps(space: ModelSpace) -> list[Jump]:
@@ -107,7 +117,7 @@ class Chain:
         trail, ledger = walker.draw(self.gamma, self.tuning.schedule, count, sweeps, self._seed())
         self.gamma, draws = trail.models[-1], np.empty(count, DRAW)
         draws["log_bayes_factor"] = trail.states["score"]
-        draws["inflation"] = trail.states["inflation"]
+        draws[["guide_score", "inflation"]] = trail.states[["guide_score", "inflation"]]
         draws["score"] = trail.states["score"] + walker.log_weights(trail.models)
         return Stretch(trail.models, draws, ledger)
 
@@ -118,17 +128,10 @@ class Chain:
         if stretch.draws["score"].max() + breadth < found.best_score - _NEGLIGIBLE:
             self.gamma = found.hub
         else:
-            self.tuning.learn(ledger)
+            self.tuning.learn(stretch)
 
     def _seed(self) -> int:
         return self.rng.bit_generator.random_raw()
-
-
-def default_sweeps(walker: Walker, found: Survey) -> int:
-    """Sweeps in a draw."""
-    if walker.scorer is None:
-        return schedule.default_sweeps(walker.problem.statistics.widths, found.modes[0])
-    return schedule.scored_sweeps(walker.problem, found.modes[0])
 
 
 def reviews(tune: int) -> list[int]:

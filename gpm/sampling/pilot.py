@@ -9,7 +9,7 @@ from itertools import pairwise
 import numpy as np
 
 from gpm.sampling.chain import Chain, Tuning, reviews
-from gpm.sampling.modes import ModeSearch, Survey, best_of_parts
+from gpm.sampling.modes import ModeSearch, best_of_parts
 
 _WARM_UP = 24
 _LEGS = 32, 64, 128, 192, 256
@@ -20,10 +20,9 @@ _CLIMBS = 32
 """After each leg, from the best draws of as many parts of it."""
 
 
-def tuned_by_pilot(search: ModeSearch, found: Survey, sweeps: int) -> Tuning:
+def tune_by_pilot(tuning: Tuning, search: ModeSearch, sweeps: int) -> None:
     """`sweeps` make a default draw. The seed is fixed, as it is in the rest of the search."""
     walker, problem = search.walker, search.walker.problem
-    tuning = Tuning(problem, found)
     chain = Chain(tuning, np.random.default_rng(0))
     for done, due in pairwise([0, *reviews(_WARM_UP)]):
         chain.learn_from(chain.draw(walker, due - done, sweeps))
@@ -39,5 +38,4 @@ def tuned_by_pilot(search: ModeSearch, found: Survey, sweeps: int) -> Tuning:
             tuning.take(problem.space, found, [])
         tuning.review(problem)
         if not is_new:
-            break
-    return tuning
+            return

@@ -7,19 +7,13 @@ import math
 
 import numpy as np
 
-from gpm.basics.arrays import Floats, Indicators, Ints
-from gpm.priors.g import MixturePrior
+from gpm.basics.arrays import Floats, Ints
 from gpm.problem import Problem
-from gpm.sampling.kernels.records import Ledger, Schedule
+from gpm.sampling.guide import STRAIGHT, Correction
+from gpm.sampling.kernels.records import Guide, Ledger, Schedule
 from gpm.sampling.shortcuts import Jump
 from gpm.sampling.walker import pack
 
-_DRAW_MICROSECONDS = 400
-"""The work in a default draw, which makes PyMC's own cost for a draw small."""
-_MOST_SWEEPS = 256
-_REMEMBERED_TERMS, _REMEMBERED_SWEEPS = 12, 16
-_FITS_A_MIXTURE = 4
-"""A score under a mixture may fit the model at several values of g."""
 _WHOLE_WINDOW = 128
 """With up to this many terms, all are in every window."""
 _LEAST_WINDOW = 64
@@ -36,6 +30,12 @@ _SCANS_A_FLIP = 5
 _LEAST_SCANS = 2
 _SWAPS_A_FIT = 0.4
 """With a scorer, a swap is no dearer than a visit: this many for each that a sweep should make."""
+_LEAST_COUNTED = 0.002
+"""A term whose probability is nearer to 0 or 1 leans that way."""
+_EXCURSIONS, _EXACT_SWAPS = 8, 1 / 8
+"""In a sweep; and the share of its exact swaps that they leave."""
+_TRUSTED_VARIANCE, _MOST_REACH = 2.0, 2.0
+"""An excursion is one sweep long where the guide's error has this variance."""
 _LEAST_MOBILITY = 1 / 256
 _PRIOR_SWAPS = 5
 """A term's rate of success is shrunk toward a guess that counts as this many swaps."""
@@ -64,6 +64,7 @@ def sampling(
     inclusion: Floats,
     jumps: list[Jump],
     ledger: Ledger | None,
+    correction: Correction | None = None,
 ) -> Schedule:
     """A schedule for these estimates of the inclusion probabilities and, if any, these counts."""
     space, widths = problem.space, problem.statistics.widths
@@ -72,9 +73,12 @@ def sampling(
         chances[jump.terms] = 1
     idle, doubt = chances < 1, np.sqrt((inclusion * (1 - inclusion)).clip(0))
     swaps, mobility = _swaps(ledger, inclusion, chances)
+    rounds = _ROUND_SWEEPS if idle.any() else _WHOLE_ROUND_SWEEPS
+    guide = _guide(correction, inclusion)
     if problem.has_scorer:
         swaps = _SWAPS_A_FIT * np.minimum(3 * doubt, chances).sum() / max(inclusion.sum(), 1)
-    rounds = _ROUND_SWEEPS if idle.any() else _WHOLE_ROUND_SWEEPS
+    if guide.excursions:
+        swaps, rounds = swaps * _EXACT_SWAPS, rounds // _ROUND_SWEEPS
     return Schedule(
         busy=np.flatnonzero(~idle),
         log_chances=np.log(chances),
@@ -84,11 +88,12 @@ def sampling(
         mobility=mobility * _thrift(widths),
         jump_sets=pack([jump.terms for jump in jumps]),
         jump_sides=pack([jump.side for jump in jumps]).items.astype(np.int8),
-        jump_rates=np.cumsum(_jumps(ledger, jumps, chances.sum())),
+        jump_rates=np.cumsum(_jumps(ledger, jumps, chances.sum(), problem.has_scorer)),
         stride=1 if space.nested else int(np.diff(space.allowed_sizes).max(initial=1)),
         # A rebuild costs half as many updates as the model has columns.
         round_sweeps=max(rounds, int(inclusion @ widths) // 4),
         greedy=False,
+        guide=guide,
     )
 
 
@@ -108,40 +113,17 @@ def climbing(problem: Problem, terms: Ints) -> Schedule:
         stride=1,
         round_sweeps=_CLIMBING_SWEEPS,
         greedy=True,
+        guide=_guide(None, np.zeros(len(widths))),
     )
 
 
-def default_sweeps(widths: Ints, best: Ints) -> int:
-    """Sweeps in a draw, from a nominal time in microseconds for each part of one."""
-    p, k = len(widths), widths[best].sum()
-    window = min(p, _window_size(p, len(best)))
-    scan = window / (100 if window == p else 15)  # A changing window needs new inner products.
-    wide_terms = window * np.mean((widths - 1.0) ** 2 * (widths / 6 + k / 2)) / 1000
-    updates = (3 + k / 2) * (0.1 + k * window * widths.mean() / 5000)
-    return int(np.clip(_DRAW_MICROSECONDS / (scan + wide_terms + updates), 1, _MOST_SWEEPS))
-
-
-def scored_sweeps(problem: Problem, best: Ints) -> int:
-    """The same where each model takes a fit, unless they are so few that all are remembered."""
-    widths = problem.statistics.widths
-    if len(widths) <= _REMEMBERED_TERMS:
-        return _REMEMBERED_SWEEPS
-    fits = _window_size(len(widths), len(best)) / 2
-    microseconds = fits * problem.nanoseconds(float(widths[best].sum() + 1)) / 1000
-    return int(np.clip(_DRAW_MICROSECONDS / microseconds, 1, _REMEMBERED_SWEEPS))
-
-
-def dearness(problem: Problem, models: Indicators, sweeps: int) -> float:
-    """The nominal work of a draw like these `models`, in default draws, and at least 1."""
-    if not problem.has_scorer:
-        return 1.0
-    inclusion = models.mean(axis=0)
-    # Where the draws repeat themselves, most scores are remembered.
-    novel = len({model.tobytes() for model in np.packbits(models, axis=1)}) / len(models)
-    fits = sweeps * _chances(inclusion).sum() * novel
-    fits *= _FITS_A_MIXTURE if isinstance(problem.prior, MixturePrior) else 1
-    nanoseconds = fits * problem.nanoseconds(float(inclusion @ problem.statistics.widths))
-    return max(nanoseconds / 1000 / _DRAW_MICROSECONDS, 1.0)
+def _guide(correction: Correction | None, inclusion: Floats) -> Guide:
+    """The better the guide, the further an excursion can go and still be accepted."""
+    leanings = (inclusion > 1 - _LEAST_COUNTED).astype(np.int8) - (inclusion < _LEAST_COUNTED)
+    if correction is None:
+        return Guide(STRAIGHT, np.zeros(len(inclusion)), 0, 0.0, leanings)
+    reach = _TRUSTED_VARIANCE / max(correction.error**2, _TRUSTED_VARIANCE / _MOST_REACH)
+    return Guide(correction.curve, correction.offsets, _EXCURSIONS, reach, leanings)
 
 
 def _thrift(widths: Ints) -> Floats:
@@ -149,14 +131,14 @@ def _thrift(widths: Ints) -> Floats:
     return np.minimum(_CHEAP_WIDTH / widths, 1) ** 2
 
 
-def _window_size(p: int, size: float) -> float:
+def window_size(p: int, size: float) -> float:
     by_size = _WINDOW_A_TERM * min(size, _SMALL_MODEL) + 3 * max(size - _SMALL_MODEL, 0)
     return p if p <= _WHOLE_WINDOW else max(_LEAST_WINDOW, by_size, math.sqrt(p))
 
 
 def _chances(inclusion: Floats) -> Floats:
     """Chances of joining a window that rise with the root of the inclusion probability."""
-    wanted = _window_size(len(inclusion), inclusion.sum())
+    wanted = window_size(len(inclusion), inclusion.sum())
     if len(inclusion) <= 1.25 * wanted:
         return np.ones(len(inclusion))
     chances = np.sqrt(inclusion + 1e-300)
@@ -181,7 +163,7 @@ def _swaps(ledger: Ledger | None, inclusion: Floats, chances: Floats) -> tuple[f
     return float(scans / _SCANS_A_SWAP / size), roots.clip(_LEAST_MOBILITY)
 
 
-def _jumps(ledger: Ledger | None, jumps: list[Jump], window: float) -> Floats:
+def _jumps(ledger: Ledger | None, jumps: list[Jump], window: float, is_scored: bool) -> Floats:
     """Picks a sweep. A jump between modes pays where it succeeds and its terms seldom flip.
 
     A pick that is not aligned costs almost nothing, so a set that seldom is gets picked more.
@@ -197,7 +179,7 @@ def _jumps(ledger: Ledger | None, jumps: list[Jump], window: float) -> Floats:
     tries = thrift * (tries / max(tries.sum() / _JUMPS_AT_MOST, 1) + _JUMPS_AT_LEAST / len(jumps))
     picks = np.minimum(tries * (picked + 1) / (tried + 1), np.maximum(tries, 0.25))
     picks = np.where(leverage > 0, 0, picks / max(picks.sum() / _PICKS_AT_MOST, 1))
-    picks *= np.clip((window / _SMALL_WINDOW) ** 2, 1, _MOST_JUMP_BOOST)
+    picks *= np.clip((window / _SMALL_WINDOW) ** 2, 1, 1 if is_scored else _MOST_JUMP_BOOST)
     return picks + _shortcuts(ledger.jumps, leverage, _TERMS_A_SHORTCUT / window)
 
 

@@ -10,13 +10,13 @@ import numpy as np
 from gpm.basics.messages import progress
 from gpm.basics.parallel import workers
 from gpm.problem import Problem
-from gpm.sampling.chain import Chain, Stretch, Tuning, default_sweeps, reviews
+from gpm.sampling.chain import Chain, Stretch, Tuning, reviews
+from gpm.sampling.cost import dearness, default_sweeps
 from gpm.sampling.estimates import Inclusion, estimate_inclusion
 from gpm.sampling.history import History
 from gpm.sampling.mixing import can_judge, judge_mixing
 from gpm.sampling.modes import ModeSearch, best_of_parts
 from gpm.sampling.output import Output
-from gpm.sampling.schedule import dearness
 from gpm.sampling.shortcuts import find_shortcuts
 from gpm.sampling.walker import Walker
 
@@ -33,6 +33,8 @@ _FRESH_GROWTH = 4
 fresh starts are at least this factor apart, so they cost under a third of the work."""
 _TRIAL_SHARE = 1 / 8
 """Of the run so far: how long new jumps are tried before their rates are set."""
+_GUIDING_DRAWS = 128
+"""The most that a chain keeps of a stage of tuning, from which to correct a guide."""
 _CLIMBS = 64
 """From the best draws of so many parts of the run, the search for modes goes on."""
 
@@ -81,7 +83,7 @@ class _Run:
         self.search = ModeSearch(Walker(problem))
         self.tuning = Tuning(problem, self.search.survey())
         self.chains = [Chain(self.tuning, rng) for rng in rngs]
-        self.sweeps = default_sweeps(self.search.walker, self.tuning.found)
+        self.sweeps = default_sweeps(problem, self.tuning.schedule, self.tuning.found.modes[0])
         self.idle: LifoQueue[Walker] = LifoQueue()
         self.idle.put(self.search.walker)
         self.spent = 0
@@ -103,7 +105,8 @@ class _Run:
                 return f"the Monte Carlo errors are under the target of {target:g}"
             models = output.gamma.reshape(-1, output.gamma.shape[-1])
             length = history.length
-            left = int(allowed / dearness(self.problem, models, self.sweeps)) - self.spent
+            dear = dearness(self.problem, self.tuning.schedule, models, self.sweeps)
+            left = int(allowed / dear) - self.spent
             if left < history.batch_length:
                 return f"the budget of {budget} was spent before the target was met"
             growth = max(_SAFETY * (error / target) ** 2, _LEAST_GROWTH if mixed else _MOST_GROWTH)
@@ -133,15 +136,19 @@ class _Run:
             wish = chain.near(places[number], space) if number < 3 else chain.anywhere(space)
             chain.start(self.search.walker, wish, 1)
         for done, due in pairwise([0, *reviews(tune)]):
-            for chain, stretch in zip(self.chains, self._draw(1, due - done), strict=True):
-                chain.learn_from(stretch)
-            self.tuning.review(self.problem)
+            self._tune(due - done)
+
+    def _tune(self, sweeps: int) -> None:
+        count = min(sweeps, _GUIDING_DRAWS) if self.problem.has_scorer else 1
+        for chain, stretch in zip(self.chains, self._draw(count, sweeps // count), strict=True):
+            chain.learn_from(stretch)
+        self.tuning.review(self.problem)
 
     def _extend(self, history: History, length: float) -> None:
         while not history.is_full or history.length + history.batch_length <= length:
             stretches = self._draw(history.batch_draws, history.sweeps)
             for stretch in stretches:
-                self.tuning.learn(stretch.ledger)
+                self.tuning.learn(stretch)
             history.add(stretches)
             if self.kept is None or history.is_full:
                 self.kept = history
@@ -154,9 +161,7 @@ class _Run:
         shortcuts = self.tuning.shortcuts + find_shortcuts(output.gamma, found.batches, length)
         self.tuning.take(self.problem.space, self.search.survey(known), shortcuts)
         self.tuning.review(self.problem)
-        for chain, stretch in zip(self.chains, self._draw(1, trial), strict=True):
-            chain.learn_from(stretch)
-        self.tuning.review(self.problem)
+        self._tune(trial)
         self._draw(1, trial // 2)
 
     def _judge(self, output: Output, found: Inclusion) -> tuple[float, bool]:

@@ -187,6 +187,7 @@ class Walker:
             undecided=aligned(room),
             surplus=aligned(room),
             held=aligned(room),
+            origin=np.zeros(columns, np.int8),
             weights=aligned(room),
             chosen=integers(p + 1),
             listed=integers(columns + 1),

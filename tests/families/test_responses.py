@@ -14,7 +14,8 @@ from scipy.special import expit
 
 import gpm
 from gpm.cli import main
-from gpm.sampling.schedule import dearness
+from gpm.sampling import schedule
+from gpm.sampling.cost import dearness
 
 
 @pytest.mark.parametrize(
@@ -261,6 +262,7 @@ def test_the_budget_counts_the_work_of_dear_scores():
         X = rng.standard_normal((rows, 40))
         problem = gpm.Model.from_arrays(X, rng.random(rows) < 0.5).problem
         varied = (rng.random((100, 40)) < 0.2).astype(np.int8)
-        spent.append(dearness(problem, varied, sweeps=1))
+        plan = schedule.sampling(problem, varied.mean(axis=0), [], None)
+        spent.append(dearness(problem, plan, varied, sweeps=1))
     assert spent[1] > 20 * spent[0]
-    assert dearness(problem, varied[np.zeros(100, int)], sweeps=1) < spent[1] / 20
+    assert dearness(problem, plan, varied[np.zeros(100, int)], sweeps=1) < spent[1] / 20

@@ -52,14 +52,14 @@ def jump(
     allowed = True
     for term in terms:
         allowed = allowed and keeps_heredity(target.heredity, gamma, term)
-    if allowed and _follow(target, window, fit, work, needs, terms, True):
+    if allowed and follow_indicators(target, window, fit, work, needs, terms, True):
         guide = guide_score(target.table, needs, fit.state.columns, fit.state.z)
         proposed = true_score(scorer, window, work, guide)
         if proposed > needed:
             fit.state.guide_score, fit.state.score = guide, proposed
             return True
     _flip(gamma, terms)  # Undo it.
-    _follow(target, window, fit, work, needs, terms, False)
+    follow_indicators(target, window, fit, work, needs, terms, False)
     return False
 
 
@@ -92,7 +92,7 @@ def _flip(gamma: Indicators, terms: Ints) -> None:
 
 
 @inlined
-def _follow(
+def follow_indicators(
     target: Target,
     window: Window,
     fit: LeastSquares,

@@ -4,7 +4,7 @@ A chain works on a window: the terms in the model, the busy terms, and a random 
 Window terms and window columns are numbered from zero, apart from those of the whole problem.
 """
 
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, cast
 
 import numpy as np
 
@@ -16,6 +16,9 @@ BLOCK = 16
 """Rows are processed, and padded, in blocks of this many entries."""
 SMALL_JUMP = 16
 """A jump of up to this many columns is scored before it is made."""
+
+EXACT, FORWARD, BACKWARD = cast(list[int], np.arange(3))
+"""A move's course: by exact scores, or by the guide's on an excursion in either direction."""
 
 FIT_STATE = np.dtype(
     [
@@ -68,6 +71,36 @@ class Target(NamedTuple):
     dependent: float
 
 
+class Curve(NamedTuple):
+    """A quadratic in a model's standardised guide score and size, for the guide's error there."""
+
+    mean_score: float
+    mean_size: float
+    score_scale: float
+    size_scale: float
+    extent: float
+    """Past so many standard deviations, it goes on straight."""
+    score: float
+    size: float
+    score_squared: float
+    crossed: float
+    size_squared: float
+
+
+class Guide(NamedTuple):
+    """How least squares leads a chain whose exact scores come from a scorer."""
+
+    curve: Curve
+    offsets: Floats
+    """What each term adds to the guide's error."""
+    excursions: int
+    """In a sweep. With none, the exact scores make all the moves."""
+    reach: float
+    """The sweeps in a typical excursion, which may be a part of one."""
+    leanings: Indicators
+    """For each term: 1 if it is nearly always in, −1 if nearly always out, and else 0."""
+
+
 class Schedule(NamedTuple):
     """How effort is shared out. It may change only during tuning."""
 
@@ -94,6 +127,7 @@ class Schedule(NamedTuple):
     """Sweeps on one window. The fit is rebuilt as often, which clears its rounding errors."""
     greedy: bool
     """Accept improvements only."""
+    guide: Guide
 
 
 class ProductMemo(NamedTuple):
@@ -117,7 +151,7 @@ class Window(NamedTuple):
     log_odds: Floats
     """The prior's, less log ρ."""
     odds: Floats
-    """exp(log_odds) at the first column of each term, and 0 elsewhere."""
+    """exp(log_odds), with the guide's offset, at the first column of each term, and 0 elsewhere."""
     gram: Floats
     known: Ints
     """How many leading entries of each row of `gram` are up to date."""
@@ -162,6 +196,8 @@ class Work(NamedTuple):
     surplus: Floats
     held: Floats
     """Each indicator, as the sweep found it."""
+    origin: Indicators
+    """The window's indicators where an excursion began."""
     weights: Floats
     chosen: Ints
     listed: Ints

@@ -9,10 +9,12 @@ from gpm.compiled.heredity import keeps_heredity
 from gpm.compiled.jit import entry, hot, inlined
 from gpm.compiled.seam import Bound
 from gpm.compiled.simd import LANES
-from gpm.compiled.streams import uniform
+from gpm.compiled.streams import round_at_random, uniform
+from gpm.sampling.kernels.excursion import excursion
 from gpm.sampling.kernels.fit import padded
 from gpm.sampling.kernels.jump import choose_at_random, is_aligned, jump
 from gpm.sampling.kernels.records import (
+    EXACT,
     LeastSquares,
     Ledger,
     Needs,
@@ -23,7 +25,7 @@ from gpm.sampling.kernels.records import (
     Work,
 )
 from gpm.sampling.kernels.swap import swaps
-from gpm.sampling.kernels.sweep import fill_thresholds, sweep
+from gpm.sampling.kernels.sweep import WILLING, fill_thresholds, sweep
 from gpm.sampling.kernels.terms import (
     LEAST_GAIN,
     add_term,
@@ -33,11 +35,6 @@ from gpm.sampling.kernels.terms import (
     width_of,
 )
 from gpm.sampling.kernels.window import choose_window, first_above
-
-
-@inlined
-def _round_at_random(stream: np.ndarray, mean: float) -> int:
-    return int(mean + uniform(stream))
 
 
 @inlined
@@ -158,18 +155,21 @@ def _all_moves(
     needs: Needs,
     ledger: Ledger,
 ) -> bool:
-    """One sweep, with its swaps and jumps. False if this is a climb and has reached its summit."""
+    """One sweep, with its other moves. False if this is a climb and has reached its summit."""
+    if scorer is not None:
+        for _ in range(schedule.guide.excursions):
+            excursion(target, scorer, schedule, window, fit, work, needs, ledger)
     if not schedule.greedy:
-        fill_thresholds(work.thresholds, window.size.terms, work.stream)
-    made = sweep(target, scorer, schedule, window, fit, work, needs, ledger)
+        fill_thresholds(work.thresholds, window.size.terms, work.stream, WILLING)
+    made = sweep(target, scorer, schedule, window, fit, work, needs, ledger, EXACT)
     # The number of swaps may depend on the model's size because no swap changes that.
-    begun = _round_at_random(work.stream, schedule.swaps * fit.state.terms)
+    begun = round_at_random(work.stream, schedule.swaps * fit.state.terms)
     if begun > 0:
-        made += swaps(target, scorer, schedule, window, fit, work, needs, ledger, begun)
+        made += swaps(target, scorer, schedule, window, fit, work, needs, ledger, begun, EXACT)
     if schedule.greedy:
         return made > 0
     sets, rates = schedule.jump_sets, schedule.jump_rates
-    for _ in range(_round_at_random(work.stream, rates[-1]) if len(rates) else 0):
+    for _ in range(round_at_random(work.stream, rates[-1]) if len(rates) else 0):
         pick = first_above(rates, uniform(work.stream) * rates[-1])
         start, end, sums = sets.starts[pick], sets.starts[pick + 1], ledger.jumps[pick]
         terms = sets.items[start:end]

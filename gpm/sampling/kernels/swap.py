@@ -14,11 +14,21 @@ from gpm.compiled.jit import hot, inlined
 from gpm.compiled.seam import Bound
 from gpm.compiled.simd import LANES, if_less, load, smallest, splat, store, total
 from gpm.compiled.streams import uniform
-from gpm.sampling.kernels.records import LeastSquares, Ledger, Needs, Schedule, Target, Window, Work
+from gpm.sampling.kernels.records import (
+    EXACT,
+    LeastSquares,
+    Ledger,
+    Needs,
+    Schedule,
+    Target,
+    Window,
+    Work,
+)
 from gpm.sampling.kernels.terms import (
     HOPELESS,
     LEAST_GAIN,
     add_term,
+    corrected,
     guide_score,
     remove_term,
     true_score,
@@ -44,8 +54,9 @@ def swaps(
     needs: Needs,
     ledger: Ledger,
     count: int,
+    course: int,
 ) -> int:
-    """Begin `count` swaps on a model that is not empty. Return how many changed it."""
+    """Begin `count` swaps, which must be 0 for an empty model. Return how many changed it."""
     made, gamma, state, greedy = 0, work.gamma, fit.state, schedule.greedy
     for _ in range(count):
         k = state.columns
@@ -71,7 +82,13 @@ def swaps(
                 and keeps_heredity(target.heredity, gamma, entering)
                 and not (greedy and guide + prior - state.guide_score < HOPELESS)
             )
-            proposed = true_score(scorer, window, work, guide) if allowed else -np.inf
+            if not allowed:
+                proposed = -np.inf
+            elif scorer is None or course == EXACT:
+                proposed = true_score(scorer, window, work, guide)
+            else:
+                proposed = corrected(schedule.guide, new_k, guide)
+                prior += schedule.guide.offsets[entering] - schedule.guide.offsets[leaving]
             change = proposed + prior - state.score
             new_weight = work.weights[column]
             forward = new_weight / others * width_of(window, old) * new_k

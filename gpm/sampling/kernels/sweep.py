@@ -5,17 +5,29 @@ import math
 import numpy as np
 
 from gpm.basics.arrays import Floats
-from gpm.compiled.elementary import exp, log
+from gpm.compiled.elementary import log
 from gpm.compiled.heredity import keeps_heredity
 from gpm.compiled.jit import hot, inlined
 from gpm.compiled.seam import Bound
 from gpm.compiled.simd import LANES, if_less, load, store
 from gpm.compiled.streams import advanced, uniform, uniform_at
 from gpm.sampling.kernels.fit import padded
-from gpm.sampling.kernels.records import LeastSquares, Ledger, Needs, Schedule, Target, Window, Work
+from gpm.sampling.kernels.records import (
+    BACKWARD,
+    EXACT,
+    LeastSquares,
+    Ledger,
+    Needs,
+    Schedule,
+    Target,
+    Window,
+    Work,
+)
+from gpm.sampling.kernels.sums import add_conditionals, add_leaning
 from gpm.sampling.kernels.terms import (
     HOPELESS,
     add_term,
+    corrected,
     guide_score,
     remove_term,
     true_score,
@@ -23,22 +35,23 @@ from gpm.sampling.kernels.terms import (
     z_after_flip,
 )
 
-_WILLING = 0.99
+WILLING = 0.99
 """The chance that a flip is considered at all. At 1, even odds would make the scan periodic."""
 _EAGERNESS = 3.0
-_LEAST_VISITS = 1 / 64
-"""Exact scores are dear, so a term is visited with chance 3 √(P(1 − P)), and at least this."""
+LEAST_VISITS = 1 / 64
+"""Exact scores are dear, so a term is visited with chance 3 √(P(1 − P)), and at least this. Where
+excursions make the moves, the least is enough."""
 
 
 @hot
-def fill_thresholds(thresholds: Floats, count: int, stream: np.ndarray) -> None:
-    """Draw the log odds that a flip must exceed, so it is made with chance ∝ min(1, odds)."""
+def fill_thresholds(thresholds: Floats, count: int, stream: np.ndarray, willing: float) -> None:
+    """Draw the log odds that a flip must exceed to have the chance `willing` × min(1, odds)."""
     seed, length = stream[0], padded(count, LANES)
     for i in range(length):
         thresholds[np.uint64(i)] = uniform_at(seed, i + 1)
     stream[0] = advanced(seed, length)
     for i in range(0, length, LANES):
-        u = load(thresholds, i) * (1 / _WILLING)
+        u = load(thresholds, i) * (1 / willing)
         store(thresholds, i, if_less(u, 1.0, log(u), np.inf))
 
 
@@ -52,17 +65,23 @@ def sweep(
     work: Work,
     needs: Needs,
     ledger: Ledger,
+    course: int,
 ) -> int:
     """Flip each term whose log odds exceed its threshold. Return the number of flips."""
     gamma, weights, flips = work.gamma, target.log_size_weights, 0
-    for term in range(window.size.terms):
+    guided = scorer is not None and course != EXACT
+    for step in range(window.size.terms):
+        term = window.size.terms - 1 - step if guided and course == BACKWARD else step
         at = np.uint64(term)
+        if guided and work.thresholds[at] == np.inf:
+            continue
         name = np.uint64(window.terms[at])
-        weight = 1.0
         if width_of(window, term) > 1:
-            work.visits[at] = weight = _by_chance(work, schedule.visits[name])
-            if weight == 0:
+            work.visits[at] = _by_chance(work, schedule.visits[name])
+            if work.visits[at] == 0:
                 continue
+        elif scorer is not None:
+            work.visits[at] = 1.0
         sign, size = 1 - 2 * np.int64(gamma[name]), fit.state.terms
         z = z_after_flip(target, window, fit, work, needs, term)
         k = fit.state.columns + sign * width_of(window, term)
@@ -71,21 +90,31 @@ def sweep(
             weights[np.uint64(size + sign)] - weights[np.uint64(size)] + sign * window.log_odds[at]
         )
         change = guide + (prior - fit.state.guide_score)
+        if scorer is not None:
+            proposed = corrected(schedule.guide, k, guide)
+            change = proposed + prior + sign * schedule.guide.offsets[name]
+            change -= corrected(schedule.guide, fit.state.columns, fit.state.guide_score)
         if len(target.heredity.parents.items):
             gamma[name] += sign
             if not keeps_heredity(target.heredity, gamma, window.terms[at]):
                 change = -np.inf
             gamma[name] -= sign
-        if scorer is not None:
-            work.visits[at] = weight * _visit(work, change, schedule.greedy)
-            if work.visits[at] == 0:
-                continue
-            if change > -np.inf:
+        work.held[at] = gamma[name]
+        if scorer is not None and not guided:
+            guessed, boost = change, _visit(schedule, work, change)
+            if boost > 0 and change > -np.inf:
                 gamma[name] += sign
                 proposed = true_score(scorer, window, work, guide)
                 gamma[name] -= sign
                 change = proposed + (prior - fit.state.score)
-        work.conditionals[at], work.held[at] = sign * change, gamma[name]
+            if schedule.guide.excursions == 0:
+                work.visits[at] *= boost
+            elif schedule.guide.leanings[name] != 0:
+                leaning = schedule.guide.leanings[name]
+                add_leaning(work, at, leaning, sign * guessed, sign * change, boost)
+            if boost == 0:
+                continue
+        work.conditionals[at] = sign * change
         if change > work.thresholds[at]:
             if sign < 0:
                 remove_term(window, fit, term)
@@ -93,36 +122,25 @@ def sweep(
                 continue
             gamma[name] += sign
             fit.state.guide_score, fit.state.score = guide, proposed
-            ledger.terms[name].flips += 1
+            ledger.terms[name].flips += not guided
             flips += 1
-    _add_conditionals(work, window.size.terms)
+    if scorer is None or schedule.guide.excursions == 0:
+        add_conditionals(work, window.size.terms)
     return flips
 
 
 @inlined
-def _visit(work: Work, change: float, greedy: bool) -> float:
+def _visit(schedule: Schedule, work: Work, change: float) -> float:
     """The weight of this visit, or 0 for none. Its chance is the same for the reverse flip."""
-    if greedy:
+    if schedule.greedy:
         return 1.0 if change > HOPELESS else 0.0
     if change == -np.inf:  # The flip is ruled out, which takes no exact score to tell.
         return 1.0
-    return _by_chance(work, min(max(_EAGERNESS / (2 * math.cosh(change / 2)), _LEAST_VISITS), 1.0))
+    chance = 0.0 if schedule.guide.excursions else _EAGERNESS / (2 * math.cosh(change / 2))
+    return _by_chance(work, min(max(chance, LEAST_VISITS), 1.0))
 
 
 @inlined
 def _by_chance(work: Work, chance: float) -> float:
     """1/chance with that chance, and else 0."""
     return 1 / chance if uniform(work.stream) < chance else 0.0
-
-
-@inlined
-def _add_conditionals(work: Work, count: int) -> None:
-    for at in range(0, count, LANES):
-        odds = exp(load(work.conditionals, at))
-        share = 1.0 / (1.0 + odds)
-        outside = share * load(work.visits, at)
-        store(work.inside, at, load(work.inside, at) + odds * outside)
-        store(work.outside, at, load(work.outside, at) + outside)
-        held = load(work.held, at) * load(work.visits, at)
-        store(work.surplus, at, load(work.surplus, at) + held - odds * outside)
-        store(work.undecided, at, load(work.undecided, at) + odds * outside * share)

@@ -13,7 +13,7 @@ from gpm.sampling.kernels.fit import (
     suspect_below,
     z_after_block,
 )
-from gpm.sampling.kernels.records import LeastSquares, Needs, Target, Window, Work
+from gpm.sampling.kernels.records import Guide, LeastSquares, Needs, Target, Window, Work
 from gpm.sampling.kernels.window import need_gram_row
 
 LEAST_GAIN = 1e-6
@@ -35,6 +35,26 @@ def guide_score(table: Table, needs: Needs, k: int, z: float) -> float:
     at = min(needs.counts.scores, len(needs.k) - 1)
     needs.k[at], needs.z[at], needs.counts.scores = k, max(z, SMALLEST_UPDATED_Z), at + 1
     return -np.inf
+
+
+@inlined
+def corrected(guide: Guide, k: int, guide_score: float) -> float:
+    """The guide's score plus the part of its error that the curve foresees."""
+    if guide_score == -np.inf:
+        return guide_score
+    curve = guide.curve
+    score = (guide_score - curve.mean_score) * curve.score_scale
+    size = (k - curve.mean_size) * curve.size_scale
+    near_score = min(max(score, -curve.extent), curve.extent)
+    near_size = min(max(size, -curve.extent), curve.extent)
+    return (
+        guide_score
+        + curve.score * score
+        + curve.size * size
+        + curve.score_squared * near_score * (2 * score - near_score)
+        + curve.size_squared * near_size * (2 * size - near_size)
+        + curve.crossed * (near_score * size + near_size * (score - near_score))
+    )
 
 
 @inlined

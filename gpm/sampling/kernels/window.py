@@ -77,7 +77,7 @@ def _admit(target: Target, schedule: Schedule, window: Window, needs: Needs, ter
     for column in range(start, end):
         window.columns[column] = target.starts[term] + column - start
         window.term_of[column], window.odds[column] = place, 0.0
-    window.odds[start] = math.exp(window.log_odds[place])
+    window.odds[start] = math.exp(window.log_odds[place] + schedule.guide.offsets[term])
     window.size.terms, window.size.columns = place + 1, end
 
 

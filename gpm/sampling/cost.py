@@ -1,0 +1,54 @@
+"""The nominal time of a sweep, which sets the length of a draw and of a budget without a clock."""
+
+import numpy as np
+
+from gpm.basics.arrays import Indicators, Ints
+from gpm.priors.g import MixturePrior
+from gpm.problem import Problem
+from gpm.sampling.kernels.records import Schedule
+from gpm.sampling.kernels.sweep import LEAST_VISITS
+from gpm.sampling.schedule import window_size
+
+_DRAW_MICROSECONDS = 400
+"""The work in a default draw, which makes PyMC's own cost for a draw small."""
+_MOST_SWEEPS = 256
+_REMEMBERED_TERMS, _MOST_SCORED_SWEEPS = 12, 16
+"""With so few terms every score is soon remembered."""
+_FITS_A_MIXTURE = 4
+"""A score under a mixture may fit the model at several values of g."""
+
+
+def default_sweeps(problem: Problem, plan: Schedule, best: Ints) -> int:
+    """Sweeps in a draw, for models like the `best`."""
+    widths = problem.statistics.widths
+    p, k = len(widths), widths[best].sum()
+    if problem.has_scorer and p <= _REMEMBERED_TERMS:
+        return _MOST_SCORED_SWEEPS
+    if problem.has_scorer:
+        microseconds = _scoring_microseconds(problem, plan, len(best), float(k + 1))
+        return int(np.clip(_DRAW_MICROSECONDS / microseconds, 1, _MOST_SCORED_SWEEPS))
+    window = min(p, window_size(p, len(best)))
+    scan = window / (100 if window == p else 15)  # A changing window needs new inner products.
+    wide_terms = window * np.mean((widths - 1.0) ** 2 * (widths / 6 + k / 2)) / 1000
+    updates = (3 + k / 2) * (0.1 + k * window * widths.mean() / 5000)
+    return int(np.clip(_DRAW_MICROSECONDS / (scan + wide_terms + updates), 1, _MOST_SWEEPS))
+
+
+def dearness(problem: Problem, plan: Schedule, models: Indicators, sweeps: int) -> float:
+    """The work of a draw like these `models`, in default draws, and at least 1."""
+    if not problem.has_scorer:
+        return 1.0
+    inclusion = models.mean(axis=0)
+    columns = float(inclusion @ problem.statistics.widths)
+    microseconds = sweeps * _scoring_microseconds(problem, plan, inclusion.sum(), columns)
+    # Where the draws repeat themselves, most scores are remembered.
+    novel = len({model.tobytes() for model in np.packbits(models, axis=1)}) / len(models)
+    return max(novel * microseconds / _DRAW_MICROSECONDS, 1.0)
+
+
+def _scoring_microseconds(problem: Problem, plan: Schedule, size: float, columns: float) -> float:
+    """For the exact scores of one sweep, among models of so many terms and columns."""
+    excursions, window = plan.guide.excursions, np.exp(plan.log_chances).sum()
+    scores = excursions + window * (LEAST_VISITS if excursions else 1 / 2) + plan.swaps * size
+    fits = scores * (_FITS_A_MIXTURE if isinstance(problem.prior, MixturePrior) else 1)
+    return fits * problem.nanoseconds(columns) / 1000

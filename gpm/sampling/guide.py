@@ -1,0 +1,74 @@
+"""Learning how a family's scores depart from its guide's, so that the guide can lead further."""
+
+from dataclasses import dataclass
+
+import numpy as np
+from scipy import sparse
+
+from gpm.basics.arrays import Floats, Indicators, Ints
+from gpm.sampling.kernels.records import Curve
+
+_KEPT_DRAWS = 4000
+_LEAST_MODELS = 24
+"""Distinct ones. A posterior on fewer has all its scores remembered, and needs no guide."""
+_MOST_OFFSETS = 250
+_RIDGE = 2.0
+"""In draws. It shrinks each term's offset, and each coefficient of the curve, toward zero."""
+_CURVE_SDS = 2.0
+
+STRAIGHT = Curve(*np.zeros(len(Curve._fields)))
+"""It leaves the guide's scores as they are."""
+
+
+@dataclass(frozen=True, eq=False)
+class Correction:
+    curve: Curve
+    offsets: Floats
+    error: float
+    """The standard deviation of what it leaves unexplained in a log Bayes factor."""
+
+
+@dataclass(frozen=True, eq=False)
+class Scored:
+    """The latest draws, with both their scores."""
+
+    models: sparse.csr_array
+    guide_scores: Floats
+    scores: Floats
+
+    @classmethod
+    def nothing(cls, n_terms: int) -> "Scored":
+        return cls(sparse.csr_array((0, n_terms), dtype=np.int8), np.zeros(0), np.zeros(0))
+
+    def plus(self, models: Indicators, guide_scores: Floats, scores: Floats) -> "Scored":
+        return Scored(
+            sparse.vstack([self.models, sparse.csr_array(models)], format="csr")[-_KEPT_DRAWS:],
+            np.append(self.guide_scores, guide_scores)[-_KEPT_DRAWS:],
+            np.append(self.scores, scores)[-_KEPT_DRAWS:],
+        )
+
+    def correction(self, widths: Ints) -> Correction | None:
+        """By ridge regression on the distinct models, if they are enough."""
+        distinct = np.unique(self.scores, return_index=True)[1]
+        distinct = distinct[np.isfinite(self.scores[distinct])]
+        if len(distinct) < _LEAST_MODELS:
+            return None
+        models, guide_scores = self.models[distinct].astype(float), self.guide_scores[distinct]
+        standard = np.stack([guide_scores, models @ widths])
+        centres, sds = standard.mean(axis=1), standard.std(axis=1).clip(1)
+        score, size = (standard - centres[:, None]) / sds[:, None]
+        shares = models.mean(axis=0)
+        terms = np.argsort(-shares * (1 - shares), kind="stable")[:_MOST_OFFSETS]
+        features = [score, size, score * score, score * size, size * size]
+        design = np.column_stack([*features, models[:, terms].toarray()])
+        design -= design.mean(axis=0)
+        errors = self.scores[distinct] - guide_scores
+        errors -= errors.mean()
+        inverse = np.linalg.inv(design.T @ design + _RIDGE * np.eye(design.shape[1]))
+        slopes = inverse @ (design.T @ errors)
+        leverages = np.vecdot(design @ inverse, design) + 1 / len(design)
+        left_out = (errors - design @ slopes) / (1 - leverages)
+        offsets = np.zeros(len(widths))
+        offsets[terms] = slopes[len(features) :]
+        curve = Curve(*centres, *(1 / sds), _CURVE_SDS, *slopes[: len(features)])
+        return Correction(curve, offsets, float(left_out.std()))
