@@ -231,3 +231,26 @@ def dot(rows: Any, one: int, other: int, length: int) -> float:
     for i in range(0 if whole else length):
         result += rows[one, i] * rows[other, i]
     return result
+
+
+@inlined
+def four_dots(rows: Any, one: int, others: tuple[int, int, int, int]) -> tuple[float, ...]:
+    """The inner products of one row with four, in half the time that `dot` would take for them."""
+    length = rows.shape[1]
+    if length < LANES:
+        return (
+            dot(rows, one, others[0], length),
+            dot(rows, one, others[1], length),
+            dot(rows, one, others[2], length),
+            dot(rows, one, others[3], length),
+        )
+    i, j, k, m = others[0] * length, others[1] * length, others[2] * length, others[3] * length
+    last = length - LANES  # The last vector may overlap the others, so part of it is masked.
+    own = if_less(load(_LANE_NUMBERS, 0), -length % LANES, 0.0, load(rows, one * length + last))
+    a, b = own * load(rows, i + last), own * load(rows, j + last)
+    c, d = own * load(rows, k + last), own * load(rows, m + last)
+    for at in range(0, last, LANES):
+        own = load(rows, one * length + at)
+        a, b = a + own * load(rows, i + at), b + own * load(rows, j + at)
+        c, d = c + own * load(rows, k + at), d + own * load(rows, m + at)
+    return total(a), total(b), total(c), total(d)

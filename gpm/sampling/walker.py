@@ -61,7 +61,7 @@ class Walker:
         self._busy: np.ndarray | None = None
         columns = len(statistics.columns)
         rows = np.empty((min(columns, _MEMO_CELLS // columns), columns))
-        self._memo = ProductMemo(rows, np.full(columns, -1))
+        self._memo = ProductMemo(rows, np.full(columns, -1), np.zeros(columns + 3, np.int64))
         self._window_size = _record(WINDOW_SIZE)
         self.shrink()
 

@@ -137,6 +137,8 @@ class ProductMemo(NamedTuple):
     """NaN where a product has not been computed."""
     row_of: Ints
     """For each column of the problem, its row or −1."""
+    missing: Ints
+    """Scratch for the places of the products that a row lacks."""
 
 
 class Window(NamedTuple):

@@ -12,7 +12,7 @@ import numpy as np
 
 from gpm.basics.arrays import Floats, Ints
 from gpm.compiled.jit import apart, hot, inlined
-from gpm.compiled.simd import LANES, dot
+from gpm.compiled.simd import LANES, four_dots
 from gpm.compiled.streams import uniform
 from gpm.sampling.kernels.records import Needs, ProductMemo, Schedule, Target, Window, Work
 
@@ -106,13 +106,19 @@ def _fill_gram_row(
         for other in range(len(vectors)):
             memo.rows[memo.row_of[own], other] = np.nan
     kept = memo.row_of[own]
+    missing, count = memo.missing, 0
     for at in range(start, end):
         partner = np.uint64(columns[np.uint64(at)])
         row[np.uint64(at)] = memo.rows[np.uint64(kept), partner] if kept >= 0 else np.nan
-    for at in range(start, end):
-        if np.isnan(row[np.uint64(at)]):
-            row[at] = dot(vectors, own, columns[at], vectors.shape[1])
-            if kept >= 0:
-                memo.rows[kept, columns[at]] = row[at]
+        missing[np.uint64(count)] = at
+        count += np.isnan(row[np.uint64(at)])
+    for spare in range(count, count + 3 if count else 0):
+        missing[spare] = missing[count - 1]
+    for first in range(0, count, 4):
+        a, b, c, d = missing[first], missing[first + 1], missing[first + 2], missing[first + 3]
+        partners = columns[a], columns[b], columns[c], columns[d]
+        row[a], row[b], row[c], row[d] = four_dots(vectors, own, partners)
+    for at in missing[: count if kept >= 0 else 0]:
+        memo.rows[kept, columns[at]] = row[at]
     for at in range(end, end + LANES):
         row[at] = 0.0

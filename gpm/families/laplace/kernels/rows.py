@@ -7,7 +7,7 @@ from gpm.compiled.jit import hot, inlined
 from gpm.compiled.simd import LANES, load, splat, store, total
 from gpm.families.laplace.kernels.cox import fill_risk_means
 from gpm.families.laplace.kernels.likelihoods import differentiate
-from gpm.families.laplace.kernels.matrices import TILE, clear, stride_for
+from gpm.families.laplace.kernels.matrices import TILE, clear, stride_for, tile_of
 from gpm.families.laplace.kernels.records import COX, Bench, Regression
 
 _CACHED_CELLS = 2**16
@@ -47,14 +47,9 @@ def curve(regression: Regression, bench: Bench, size: int) -> None:
 
 @inlined
 def _tile(chosen: Ints, first: int, count: int, rows: int) -> tuple[int, int, int, int]:
-    """Where four columns begin. Past the last one, it is repeated."""
-    last = count - 1
-    return (
-        chosen[np.uint64(first)] * rows,
-        chosen[np.uint64(min(first + 1, last))] * rows,
-        chosen[np.uint64(min(first + 2, last))] * rows,
-        chosen[np.uint64(min(first + 3, last))] * rows,
-    )
+    """Where four columns begin."""
+    i, j, k, m = tile_of(chosen, first, count)
+    return i * rows, j * rows, k * rows, m * rows
 
 
 @inlined
