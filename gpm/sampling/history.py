@@ -48,6 +48,16 @@ class History:
     def is_full(self) -> bool:
         return len(self._batches) >= _BATCHES
 
+    def plan(self, length: float) -> list[int]:
+        """The spacing of the draws in each batch that would fill it and bring it near `length`."""
+        count, sweeps, plan = len(self._batches), self.sweeps, []
+        while count < _BATCHES or (count + 1) * self.batch_draws * sweeps <= length:
+            plan.append(sweeps)
+            count, sweeps = (
+                (_BATCHES, 2 * sweeps) if count + 1 == 2 * _BATCHES else (count + 1, sweeps)
+            )
+        return plan
+
     def add(self, stretches: list[Stretch]) -> None:
         """Take `batch_draws` draws of each chain, made `sweeps` sweeps apart."""
         sums = [[each.ledger.terms[name] for name in ESTIMATED_FROM] for each in stretches]

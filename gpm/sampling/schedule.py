@@ -32,9 +32,9 @@ _SWAPS_A_FIT = 0.4
 """With a scorer, a swap is no dearer than a visit: this many for each that a sweep should make."""
 _LEAST_COUNTED = 0.002
 """A term whose probability is nearer to 0 or 1 leans that way."""
-_EXCURSIONS, _EXACT_SWAPS = 8, 1 / 8
+_EXCURSIONS, _EXACT_SWAPS = 4, 1 / 8
 """In a sweep; and the share of its exact swaps that they leave."""
-_TRUSTED_VARIANCE, _MOST_REACH = 2.0, 2.0
+_TRUSTED_VARIANCE, _MOST_REACH = 3.5, 2.0
 """An excursion is one sweep long where the guide's error has this variance."""
 _LEAST_MOBILITY = 1 / 256
 _PRIOR_SWAPS = 5
@@ -77,6 +77,8 @@ def sampling(
     guide = _guide(correction, inclusion)
     if problem.has_scorer:
         swaps = _SWAPS_A_FIT * np.minimum(3 * doubt, chances).sum() / max(inclusion.sum(), 1)
+    # A rebuild costs half as many updates as the model has columns.
+    rounds = max(rounds, int(inclusion @ widths) // 4)
     if guide.excursions:
         swaps, rounds = swaps * _EXACT_SWAPS, rounds // _ROUND_SWEEPS
     return Schedule(
@@ -90,8 +92,7 @@ def sampling(
         jump_sides=pack([jump.side for jump in jumps]).items.astype(np.int8),
         jump_rates=np.cumsum(_jumps(ledger, jumps, chances.sum(), problem.has_scorer)),
         stride=1 if space.nested else int(np.diff(space.allowed_sizes).max(initial=1)),
-        # A rebuild costs half as many updates as the model has columns.
-        round_sweeps=max(rounds, int(inclusion @ widths) // 4),
+        round_sweeps=rounds,
         greedy=False,
         guide=guide,
     )

@@ -1,7 +1,8 @@
 """Running chains on threads until the Monte Carlo error is small enough and they agree."""
 
-from collections.abc import Callable
-from concurrent.futures import Executor
+from collections import deque
+from collections.abc import Callable, Iterator
+from concurrent.futures import Executor, Future
 from itertools import pairwise
 from queue import Empty, LifoQueue
 
@@ -145,8 +146,7 @@ class _Run:
         self.tuning.review(self.problem)
 
     def _extend(self, history: History, length: float) -> None:
-        while not history.is_full or history.length + history.batch_length <= length:
-            stretches = self._draw(history.batch_draws, history.sweeps)
+        for stretches in self._batches(history.batch_draws, history.plan(length)):
             for stretch in stretches:
                 self.tuning.learn(stretch)
             history.add(stretches)
@@ -181,7 +181,15 @@ class _Run:
         return float(np.nan_to_num(found.mcse.max(), nan=1.0)), mixed
 
     def _draw(self, count: int, sweeps: int) -> list[Stretch]:
-        def draw(chain: Chain) -> Stretch:
+        (stretches,) = self._batches(count, [sweeps])
+        return stretches
+
+    def _batches(self, count: int, spacings: list[int]) -> Iterator[list[Stretch]]:
+        """`count` draws of each chain at each spacing. No chain waits for the others' batch."""
+
+        def draw(chain: Chain, sweeps: int, before: Future[Stretch] | None) -> Stretch:
+            if before is not None:
+                before.result()
             try:
                 walker = self.idle.get_nowait()
             except Empty:
@@ -190,10 +198,18 @@ class _Run:
             self.idle.put(walker)
             return stretch
 
-        stretches = list(self.executor.map(draw, self.chains))
-        self.spent += count * sweeps
-        self.advance(count * sweeps)
-        return stretches
+        pending: deque[list[Future[Stretch]]] = deque()
+        for sweeps in spacings:
+            before = pending[-1] if pending else [None] * len(self.chains)
+            pairs = zip(self.chains, before, strict=True)
+            pending.append(
+                [self.executor.submit(draw, chain, sweeps, last) for chain, last in pairs]
+            )
+        for sweeps in spacings:
+            stretches = [future.result() for future in pending.popleft()]
+            self.spent += count * sweeps
+            self.advance(count * sweeps)
+            yield stretches
 
 
 def _label(error: float, target: float, mixed: bool) -> str:
