@@ -6,7 +6,6 @@ from gpm.basics.arrays import Indicators, Ints
 from gpm.priors.g import MixturePrior
 from gpm.problem import Problem
 from gpm.sampling.kernels.records import Schedule
-from gpm.sampling.kernels.sweep import LEAST_VISITS
 from gpm.sampling.schedule import window_size
 
 _DRAW_MICROSECONDS = 400
@@ -49,6 +48,8 @@ def dearness(problem: Problem, plan: Schedule, models: Indicators, sweeps: int) 
 def _scoring_microseconds(problem: Problem, plan: Schedule, size: float, columns: float) -> float:
     """For the exact scores of one sweep, among models of so many terms and columns."""
     excursions, window = plan.guide.excursions, np.exp(plan.log_chances).sum()
-    scores = excursions + window * (LEAST_VISITS if excursions else 1 / 2) + plan.swaps * size
+    scores = (
+        excursions + window * (plan.guide.least_visits if excursions else 1 / 2) + plan.swaps * size
+    )
     fits = scores * (_FITS_A_MIXTURE if isinstance(problem.prior, MixturePrior) else 1)
     return fits * problem.nanoseconds(columns) / 1000

@@ -30,6 +30,8 @@ _SCANS_A_FLIP = 5
 _LEAST_SCANS = 2
 _SWAPS_A_FIT = 0.4
 """With a scorer, a swap is no dearer than a visit: this many for each that a sweep should make."""
+_LEAST_EXACT_VISITS, _EXACT_VISITS = 1 / 64, 0.5
+"""For each term; but after excursions, no more than so many in all."""
 _LEAST_COUNTED = 0.002
 """A term whose probability is nearer to 0 or 1 leans that way."""
 _EXCURSIONS, _EXACT_SWAPS = 4, 1 / 8
@@ -74,7 +76,7 @@ def sampling(
     idle, doubt = chances < 1, np.sqrt((inclusion * (1 - inclusion)).clip(0))
     swaps, mobility = _swaps(ledger, inclusion, chances)
     rounds = _ROUND_SWEEPS if idle.any() else _WHOLE_ROUND_SWEEPS
-    guide = _guide(correction, inclusion)
+    guide = _guide(correction, inclusion, chances.sum())
     if problem.has_scorer:
         swaps = _SWAPS_A_FIT * np.minimum(3 * doubt, chances).sum() / max(inclusion.sum(), 1)
     # A rebuild costs half as many updates as the model has columns.
@@ -114,17 +116,18 @@ def climbing(problem: Problem, terms: Ints) -> Schedule:
         stride=1,
         round_sweeps=_CLIMBING_SWEEPS,
         greedy=True,
-        guide=_guide(None, np.zeros(len(widths))),
+        guide=_guide(None, np.zeros(len(widths)), len(terms)),
     )
 
 
-def _guide(correction: Correction | None, inclusion: Floats) -> Guide:
+def _guide(correction: Correction | None, inclusion: Floats, window: float) -> Guide:
     """The better the guide, the further an excursion can go and still be accepted."""
     leanings = (inclusion > 1 - _LEAST_COUNTED).astype(np.int8) - (inclusion < _LEAST_COUNTED)
     if correction is None:
-        return Guide(STRAIGHT, np.zeros(len(inclusion)), 0, 0.0, leanings)
+        return Guide(STRAIGHT, np.zeros(len(inclusion)), 0, 0.0, _LEAST_EXACT_VISITS, leanings)
     reach = _TRUSTED_VARIANCE / max(correction.error**2, _TRUSTED_VARIANCE / _MOST_REACH)
-    return Guide(correction.curve, correction.offsets, _EXCURSIONS, reach, leanings)
+    visits = min(_LEAST_EXACT_VISITS, _EXACT_VISITS / window)
+    return Guide(correction.curve, correction.offsets, _EXCURSIONS, reach, visits, leanings)
 
 
 def _thrift(widths: Ints) -> Floats:

@@ -97,6 +97,8 @@ class Guide(NamedTuple):
     """In a sweep. With none, the exact scores make all the moves."""
     reach: float
     """The sweeps in a typical excursion, which may be a part of one."""
+    least_visits: float
+    """The least chance that a sweep scores a term exactly. After excursions it is the only one."""
     leanings: Indicators
     """For each term: 1 if it is nearly always in, −1 if nearly always out, and else 0."""
 

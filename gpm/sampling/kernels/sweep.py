@@ -38,9 +38,7 @@ from gpm.sampling.kernels.terms import (
 WILLING = 0.99
 """The chance that a flip is considered at all. At 1, even odds would make the scan periodic."""
 _EAGERNESS = 3.0
-LEAST_VISITS = 1 / 64
-"""Exact scores are dear, so a term is visited with chance 3 √(P(1 − P)), and at least this. Where
-excursions make the moves, the least is enough."""
+"""Exact scores are dear, so a term is visited with chance 3 √(P(1 − P)), by the guide's P."""
 
 
 @hot
@@ -137,7 +135,7 @@ def _visit(schedule: Schedule, work: Work, change: float) -> float:
     if change == -np.inf:  # The flip is ruled out, which takes no exact score to tell.
         return 1.0
     chance = 0.0 if schedule.guide.excursions else _EAGERNESS / (2 * math.cosh(change / 2))
-    return _by_chance(work, min(max(chance, LEAST_VISITS), 1.0))
+    return _by_chance(work, min(max(chance, schedule.guide.least_visits), 1.0))
 
 
 @inlined

@@ -12,7 +12,7 @@ import numpy as np
 from gpm.basics.arrays import Floats
 from gpm.compiled.elementary import exp, log
 from gpm.compiled.jit import hot, inlined
-from gpm.compiled.simd import LANES, load, store
+from gpm.compiled.simd import LANES, Vector, if_less, larger, load, splat, store, total
 from gpm.families.laplace.kernels import newton
 from gpm.families.laplace.kernels.newton import Mode
 from gpm.families.laplace.kernels.records import FIXED, MIXTURE, NO, Laplace
@@ -74,7 +74,7 @@ def refit_along_g(scorer: Laplace, mode: Mode, highest_knot: int) -> float:
     newton.follow(bench, size, mode.evidence, spread, spread / math.exp(step))
     for at in range(size):
         bench.lower[at], bench.point[at] = bench.point[at], bench.lower[at]
-    knots, low, high, total = bench.knots, 0, 0, plain
+    knots, low, high, whole = bench.knots, 0, 0, plain
     knots[MOST_KNOTS] = 0.0
     for side in (1, -1):
         last = mode
@@ -95,12 +95,12 @@ def refit_along_g(scorer: Laplace, mode: Mode, highest_knot: int) -> float:
             low, high = min(low, knot), max(high, knot)
             # A tail that the knots were not allowed to follow is not extended either.
             rise = k / 2 * step if highest_knot == MOST_KNOTS or high < highest_knot else 0.0
-            total, beyond = _reweigh(scorer, count, low, high, rise, knot + side / 2)
-            if beyond < _OUTSIDE * total:
+            whole, beyond = _reweigh(scorer, count, low, high, rise, knot + side / 2)
+            if beyond < _OUTSIDE * whole:
                 break
     for node in range(count if low < high else 0):
         bench.masses[node] = bench.reweighed[node]
-    return math.log(total / plain)
+    return math.log(whole / plain)
 
 
 @hot
@@ -108,30 +108,25 @@ def _reweigh(
     scorer: Laplace, count: int, low: int, high: int, rise: float, edge: float
 ) -> tuple[float, float]:
     """The nodes' masses under the knots so far: their sum, and that of those beyond the `edge`."""
-    bench, total, beyond = scorer.bench, 0.0, 0.0
-    for node in range(count):
-        bench.reweighed[node] = _between(bench.knots, low, high, rise, bench.places[node])
+    bench = scorer.bench
+    summed = beyond = splat(0.0)
     for at in range(0, count, LANES):
-        store(bench.reweighed, at, exp(load(bench.reweighed, at)) * load(bench.masses, at))
-    for node in range(count):
-        total += bench.reweighed[node]
-        beyond += bench.reweighed[node] if bench.places[node] / edge > 1 else 0.0
-    return total, beyond
+        places = load(bench.places, at)
+        masses = exp(_between(bench.knots, low, high, rise, places)) * load(bench.masses, at)
+        store(bench.reweighed, at, masses)
+        summed, beyond = summed + masses, beyond + if_less(edge * edge, places * edge, masses, 0.0)
+    return total(summed), total(beyond)
 
 
 @inlined
-def _between(knots: Floats, low: int, high: int, rise: float, place: float) -> float:
+def _between(knots: Floats, low: int, high: int, rise: float, places: Vector) -> Vector:
     """A parabola through the three nearest knots. Beyond them, a line no steeper than `rise`."""
     first, last = MOST_KNOTS + low, MOST_KNOTS + high
-    if place >= high:
-        return knots[last] + min(knots[last] - knots[last - 1], rise) * (place - high)
-    if place <= low or high - low == 1:
-        return knots[first] + (knots[first + 1] - knots[first]) * max(place - low, -1.0)
-    middle = min(max(int(place + MOST_KNOTS + 0.5), first + 1), last - 1)
-    x, before, own, after = (
-        place + MOST_KNOTS - middle,
-        knots[middle - 1],
-        knots[middle],
-        knots[middle + 1],
-    )
-    return own + x * ((after - before) + x * (after - 2 * own + before)) / 2
+    values = knots[first] + (knots[first + 1] - knots[first]) * larger(places - low, splat(-1.0))
+    for middle in range(first + 1, last):
+        before, own, after = knots[middle - 1], knots[middle], knots[middle + 1]
+        x = places - (middle - MOST_KNOTS)
+        parabola = own + x * ((after - before) / 2 + x * ((after + before) / 2 - own))
+        values = if_less(-1.0 if middle == first + 1 else -0.5, x, parabola, values)
+    line = knots[last] + min(knots[last] - knots[last - 1], rise) * (places - high)
+    return if_less(places, high, values, line)
