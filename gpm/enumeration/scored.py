@@ -73,9 +73,9 @@ class Subtree:
             allowed = space.respects_heredity(grown)
             levels.append(grown[allowed])
             next_open = added[allowed] + 1
-        # In this order the strong terms change seldom, so each model is much like the last.
+        # In Gray's order one term changes at a time, and the strong ones seldom.
         models = np.concatenate(levels)
-        keys = np.packbits(models[:, self.open], axis=1)
+        keys = np.packbits(np.bitwise_xor.accumulate(models[:, self.open], axis=1), axis=1)
         return models[np.lexsort(keys.T[::-1])] if len(self.open) else models
 
 
@@ -214,14 +214,14 @@ def _tally(problem: Problem, subtree: Subtree, n_draws: int, top: int, seed: int
     masses, best = np.exp(scores - scores.max()), np.argsort(-scores, kind="stable")[:top]
     # The arrivals of a Poisson process whose rate is the mass; see `kernels/shortlist.py`.
     times = np.log(np.cumsum(rng.exponential(size=n_draws)) / masses.sum()) - scores.max()
-    drawn, lists = rng.choice(len(models), n_draws, p=masses / masses.sum()), _lists(models, space)
+    drawn = rng.choice(len(models), n_draws, p=masses / masses.sum())
     return Tally(
         float(scores.max()),
         np.einsum("i,ij->j", masses, models),
         np.einsum("i,ij->j", masses, 1 - models),
         np.bincount(models.sum(axis=1), masses, minlength=space.max_size + 1),
-        Ranking(-scores[best], lists[best]),
-        Ranking(times, lists[drawn]),
+        Ranking(-scores[best], _lists(models[best], space)),
+        Ranking(times, _lists(models[drawn], space)),
         len(models),
     )
 
