@@ -6,6 +6,7 @@ Neither touches other packages' functions. Both rest on Numba's private classes.
 from types import SimpleNamespace
 from typing import Any
 
+from llvmlite import ir
 from numba.core import codegen, compiler
 from numba.core.datamodel import models
 from numba.core.types.containers import NamedTuple
@@ -25,6 +26,10 @@ class HelperCompiler(compiler.Compiler):
 
 
 class _LinkOnlyLibrary(codegen.JITCodeLibrary):
+    def add_ir_module(self, ir_module: ir.Module) -> None:
+        _keep_loops_rolled(ir_module)
+        super().add_ir_module(ir_module)
+
     def _optimize_final_module(self) -> None:
         pass
 
@@ -35,6 +40,19 @@ class _LinkOnlyLibrary(codegen.JITCodeLibrary):
     def codegen(self) -> Any:
         """There is no machine code to tell where the function's Python environment is."""
         return SimpleNamespace(set_env=lambda name, environment: None)
+
+
+def _keep_loops_rolled(module: ir.Module) -> None:
+    """Our loops are short, and unrolling one adds branches that the processor cannot foresee."""
+    hint = module.add_metadata(["llvm.loop.unroll.runtime.disable"])
+    for function in module.functions:
+        earlier = set()
+        for block in function.blocks:
+            earlier.add(block)
+            if earlier.intersection(block.terminator.operands):
+                loop = module.add_metadata([f"{function.name} {block.name}"])
+                loop.operands = loop, hint  # LLVM wants a loop's node to begin with itself.
+                block.terminator.set_metadata("llvm.loop", loop)
 
 
 class _WholeTuple(models.TupleModel):
