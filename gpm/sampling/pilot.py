@@ -8,34 +8,47 @@ from itertools import pairwise
 
 import numpy as np
 
-from gpm.sampling.chain import Chain, Tuning, reviews
+from gpm.sampling.chain import Chain, Stretch, Tuning, reviews
 from gpm.sampling.modes import ModeSearch, best_of_parts
 
 _WARM_UP = 24
-_LEGS = 32, 64, 128, 192, 256
-"""In default draws. The walk ends after a leg that finds no new mode."""
+_PARTS = 8
+_PART_LENGTHS = 4, 8, 16, 24, 32
+"""In default draws, for each leg. It ends at one that mixes well or finds no mode."""
+_WELL_MIXED = 0.006
+"""A default run has an error of about 0.001, if a draw's estimates vary no more than this."""
 _SHORT_DRAWS = 4
 """For each default draw. A narrow mode may hold the chain for less than one of those."""
 _CLIMBS = 32
-"""After each leg, from the best draws of as many parts of it."""
+"""After each leg, from the best draws of as many stretches of it."""
 
 
 def tune_by_pilot(tuning: Tuning, search: ModeSearch, sweeps: int) -> None:
     """`sweeps` make a default draw. The seed is fixed, as it is in the rest of the search."""
     walker, problem = search.walker, search.walker.problem
-    chain = Chain(tuning, np.random.default_rng(0))
+    chain, spacing = Chain(tuning, np.random.default_rng(0)), max(sweeps // _SHORT_DRAWS, 1)
     for done, due in pairwise([0, *reviews(_WARM_UP)]):
         chain.learn_from(chain.draw(walker, due - done, sweeps))
         tuning.review(problem)
-    spacing = max(sweeps // _SHORT_DRAWS, 1)
-    for leg in _LEGS:
-        stretch = chain.draw(walker, leg * sweeps // spacing, spacing)
-        chain.learn_from(stretch)
+    for length in _PART_LENGTHS:
+        parts = [chain.draw(walker, length * sweeps // spacing, spacing) for _ in range(_PARTS)]
+        for part in parts:
+            chain.learn_from(part)
+        models = np.vstack([part.models for part in parts])
+        scores = np.hstack([part.draws["score"] for part in parts])
         known = {mode.tobytes() for mode in tuning.found.modes}
-        found = search.survey(best_of_parts(stretch.models, stretch.draws["score"], _CLIMBS))
-        is_new = any(mode.tobytes() not in known for mode in found.modes)
-        if is_new:
+        found = search.survey(best_of_parts(models, scores, _CLIMBS))
+        if is_new := any(mode.tobytes() not in known for mode in found.modes):
             tuning.take(problem.space, found, [])
         tuning.review(problem)
-        if not is_new:
+        if not is_new or length * _largest_variance(parts) < _WELL_MIXED:
             return
+
+
+def _largest_variance(parts: list[Stretch]) -> float:
+    """Between the parts' estimates of an inclusion probability."""
+    sums = np.stack([part.ledger.terms for part in parts])
+    inside, outside = sums["inside"], sums["outside"]
+    total = (inside + outside).mean(axis=0).clip(1e-200)
+    deviations = (inside * outside.mean(axis=0) - outside * inside.mean(axis=0)) / total / total
+    return float(deviations.var(axis=0, ddof=1).max())
