@@ -27,7 +27,8 @@ _SCANS_A_SWAP = 11
 """At a success rate of one, a swap is begun for each this many terms of the window."""
 _SCANS_A_FLIP = 5
 """A sweep that flips much needs fewer swaps: each flip counts against this many terms."""
-_LEAST_SCANS = 2
+_SLOW_TWINS = 20
+"""Swaps keep a least rate for a term that takes this many sweeps to flip."""
 _SWAPS_A_FIT = 0.4
 """With a scorer, a swap is no dearer than a visit: this many for each that a sweep should make."""
 _LEAST_EXACT_VISITS, _EXACT_VISITS = 1 / 64, 0.5
@@ -44,9 +45,9 @@ _PRIOR_SWAPS = 5
 _CHEAP_WIDTH = 6
 """Scoring a term of up to this many columns costs no more than a few updates."""
 _LEAST_VISITS = 1 / 256
-_SLOW_FLIPS = 200
+_SLOW_FLIPS = 100
 """A term that takes this many sweeps to flip needs its jumps in full."""
-_JUMPS_AT_FIRST, _JUMPS_AT_LEAST, _JUMPS_AT_MOST, _PICKS_AT_MOST = 0.5, 0.04, 0.5, 4
+_JUMPS_AT_FIRST, _JUMPS_AT_LEAST, _JUMPS_AT_MOST, _PICKS_AT_MOST = 0.5, 0.02, 0.5, 4
 """In a sweep, over all sets, if they are small."""
 _SMALL_WINDOW, _MOST_JUMP_BOOST = 40, 8
 """A sweep's cost grows with the square of a window larger than this, and so may its jumps."""
@@ -154,6 +155,12 @@ def _chances(inclusion: Floats) -> Floats:
     return np.where((chances > _BUSY_CHANCE) | (inclusion > _BUSY_INCLUSION), 1.0, chances)
 
 
+def _sweeps_a_flip(ledger: Ledger) -> Floats:
+    """About how long each term would keep its value, if only flips moved it."""
+    sums = ledger.terms
+    return sums["inside"] * sums["outside"] / ledger.sweeps / (sums["undecided"] + 1e-3)
+
+
 def _swaps(ledger: Ledger | None, inclusion: Floats, chances: Floats) -> tuple[float, Floats]:
     """The rate and each term's mobility. Swaps pay where they succeed and sweeps flip little."""
     guess, size = np.clip(1 - inclusion, 0, 1), max(inclusion.sum(), 1)
@@ -163,7 +170,8 @@ def _swaps(ledger: Ledger | None, inclusion: Floats, chances: Floats) -> tuple[f
     guess *= (made.sum() + 1) / (tried @ guess + 10)
     roots = np.sqrt((made + _PRIOR_SWAPS * guess.clip(max=1)) / (tried + _PRIOR_SWAPS))
     window = chances.sum() * (1.5 if chances.min() < 1 else 1)
-    scans = max(window - _SCANS_A_FLIP * ledger.terms["flips"].sum() / ledger.sweeps, _LEAST_SCANS)
+    least = _SCANS_A_FLIP * min(_sweeps_a_flip(ledger).max() / _SLOW_TWINS, 1) ** 2
+    scans = max(window - _SCANS_A_FLIP * ledger.terms["flips"].sum() / ledger.sweeps, least)
     return float(scans / _SCANS_A_SWAP / size), roots.clip(_LEAST_MOBILITY)
 
 
@@ -175,10 +183,9 @@ def _jumps(ledger: Ledger | None, jumps: list[Jump], window: float, is_scored: b
     thrift = np.array([min(_CHEAP_JUMP / len(jump.terms), 1) for jump in jumps])
     if ledger is None or not jumps:
         return _JUMPS_AT_FIRST * thrift / max(len(jumps), 1)
-    sums, leverage = ledger.terms, np.array([jump.leverage for jump in jumps])
+    slowness, leverage = _sweeps_a_flip(ledger), np.array([jump.leverage for jump in jumps])
     picked, tried, made = (ledger.jumps[name] for name in ("picked", "tried", "made"))
-    sweeps_a_flip = sums["inside"] * sums["outside"] / ledger.sweeps / (sums["undecided"] + 1e-3)
-    need = np.array([min(sweeps_a_flip[jump.terms].max() / _SLOW_FLIPS, 1) for jump in jumps])
+    need = np.array([min(slowness[jump.terms].max() / _SLOW_FLIPS, 1) ** 2 for jump in jumps])
     tries = need * np.sqrt(made / (tried + 1))
     tries = thrift * (tries / max(tries.sum() / _JUMPS_AT_MOST, 1) + _JUMPS_AT_LEAST / len(jumps))
     picks = np.minimum(tries * (picked + 1) / (tried + 1), np.maximum(tries, 0.25))
