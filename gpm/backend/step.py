@@ -25,6 +25,7 @@ from gpm.sampling.chain import Chain, Tuning, reviews
 from gpm.sampling.cost import default_sweeps
 from gpm.sampling.modes import MOST_MODES, ModeSearch
 from gpm.sampling.pilot import tune_by_pilot
+from gpm.sampling.traps import TrapWatch
 from gpm.sampling.walker import Walker
 
 _LARGEST_LOG_ODDS = 600
@@ -47,6 +48,7 @@ class _Progress:
     def __init__(self, chain: Chain, tune: int, block: int) -> None:
         self.chain, self.tune, self.block = chain, tune, block
         self.slicer, self.drawn = Slicer(len(chain.gamma)), 0
+        self.watch = TrapWatch()
         self.ahead: deque[tuple[Indicators, np.void]] = deque()
         self.last: Indicators | None = None
 
@@ -73,6 +75,9 @@ class _Progress:
         self.ahead.extend(zip(stretch.models, stretch.draws, strict=True))
         if due is None:
             self.slicer.add(stretch.ledger.terms)
+            if self.block > 1 and (jump := self.watch.escape(stretch, self.chain.tuning)):
+                self.chain.tuning.add(jump)
+                self.chain.tuning.review(walker.problem)
             return
         self.chain.learn_from(stretch)
         if self.drawn + count == due:

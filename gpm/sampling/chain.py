@@ -54,6 +54,13 @@ class Tuning:
         if self._learnt is not None:
             self._learnt = self._learnt._replace(jumps=np.zeros(len(self._jumps), JUMP_SUMS))
 
+    def add(self, jump: Jump) -> None:
+        """One more, from the next review on."""
+        self._jumps = [*self._jumps, jump]
+        if self._learnt is not None:
+            sums = np.append(self._learnt.jumps, np.zeros(1, JUMP_SUMS))
+            self._learnt = self._learnt._replace(jumps=sums)
+
     @property
     def shortcuts(self) -> list[Jump]:
         """Those that have proved worth their time."""

@@ -191,6 +191,7 @@ def _jumps(ledger: Ledger | None, jumps: list[Jump], window: float, is_scored: b
     picks = np.minimum(tries * (picked + 1) / (tried + 1), np.maximum(tries, 0.25))
     picks = np.where(leverage > 0, 0, picks / max(picks.sum() / _PICKS_AT_MOST, 1))
     picks *= np.clip((window / _SMALL_WINDOW) ** 2, 1, 1 if is_scored else _MOST_JUMP_BOOST)
+    picks = np.maximum(picks, [jump.least_picks for jump in jumps])
     return picks + _shortcuts(ledger.jumps, leverage, _TERMS_A_SHORTCUT / window)
 
 

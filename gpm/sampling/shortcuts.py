@@ -30,6 +30,8 @@ class Jump(NamedTuple):
     leverage: float = 0.0
     """If it were made once a sweep, the chains would cross a slow direction this many times as
     often. It is 0 for a jump between modes."""
+    least_picks: float = 0.0
+    """In a sweep, whatever its record."""
 
 
 def find_shortcuts(gamma: Indicators, batches: Floats, length: int) -> list[Jump]:
