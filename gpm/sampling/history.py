@@ -70,13 +70,15 @@ class History:
 
     def output(self, best_score: float) -> Output:
         """With the draws wanted, or all if they are fewer, spread over the whole length."""
-        models = np.hstack([batch.models for batch in self._batches])
         draws = np.hstack([batch.draws for batch in self._batches])
         count = min(self.draws, draws.shape[1])
         kept = np.arange(1, count + 1) * draws.shape[1] // count - 1
-        draws = draws[:, kept]
+        draws, (batches, places) = draws[:, kept], np.divmod(kept, self.batch_draws)
+        models = [
+            self._batches[b].models[:, place] for b, place in zip(batches, places, strict=True)
+        ]
         return Output(
-            gamma=models.take(kept, axis=1),
+            gamma=np.stack(models, axis=1),
             sums=np.stack([batch.sums for batch in self._batches], axis=1),
             log_bayes_factor=draws["log_bayes_factor"],
             inflation=draws["inflation"],

@@ -9,7 +9,7 @@ from collections.abc import Iterator
 from functools import cached_property
 
 import numpy as np
-from scipy.linalg import cho_factor, cho_solve
+from scipy.linalg import inv
 
 from gpm.basics.arrays import Flags, Floats, Ints
 from gpm.problem import Problem
@@ -126,14 +126,16 @@ class Paths:
         Past `budget`, steps come in groups, each chosen from a shortlist that one product gives.
         """
         vectors, rough = self.statistics.columns, self.screen.rough
-        residual, basis = self.statistics.response.copy(), np.zeros((0, vectors.shape[1]))
+        residual = self.statistics.response.copy()
+        basis = np.empty((max(self.depth, len(start)), vectors.shape[1]))
         left = np.ones(len(vectors), np.float32) if closed is None else np.float32(1) - closed
         most = 1 + int(self.depth * rough.size / budget)
         chosen, shortlist, count = start[:0], start, len(start)
         while True:
-            rest = vectors[shortlist] - vectors[shortlist] @ basis.T @ basis
-            picks, fresh = _choose(rest, residual, count)
-            chosen, basis = np.append(chosen, shortlist[picks]), np.vstack([basis, fresh])
+            listed, known = vectors[shortlist], basis[: len(chosen)]
+            picks, fresh = _choose(listed - listed @ known.T @ known, residual, count)
+            chosen = np.append(chosen, shortlist[picks])
+            basis[len(known) : len(chosen)] = fresh
             residual -= fresh @ residual @ fresh
             stalled = count and not len(picks)
             if stalled or len(chosen) >= self.depth or residual @ residual < RIDGE:
@@ -159,8 +161,7 @@ class Paths:
 
 
 def _inverse(vectors: Floats, ridge: float) -> Floats:
-    identity = np.eye(len(vectors))
-    return cho_solve(cho_factor(vectors @ vectors.T + ridge * identity), identity)
+    return inv(vectors @ vectors.T + ridge * np.eye(len(vectors)), assume_a="pos")
 
 
 def _choose(vectors: Floats, residual: Floats, count: int) -> tuple[list[int], Floats]:

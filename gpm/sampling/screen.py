@@ -134,20 +134,29 @@ def _joint_gains(along: Floats, left: Floats, overlap: Floats, i: Ints, j: Ints)
 def _partners(rough: np.ndarray, correlations: Floats) -> tuple[Ints, Ints]:
     """Pairs: each column with the one most correlated with it, and the best of the close pairs."""
     count, ones = len(rough), np.ones(len(rough))
-    searched, found = largest(np.abs(correlations), max(int(_PAIRING_BUDGET / rough.size), 1)), []
-    for block in np.array_split(searched, 1 + len(searched) // _BLOCK):
-        products = rough[block] @ rough.T
-        sizes, rows = np.abs(products), np.arange(len(block))
-        sizes[rows, block] = -1
-        nearest = sizes.argmax(axis=1)
-        crowded = np.flatnonzero(sizes[rows, nearest] > _CLOSE)
-        row, j = np.divmod(np.flatnonzero(sizes[crowded] > _CLOSE), count)
-        i = block[crowded[row]]
+    order = np.argsort(-np.abs(correlations), kind="stable")
+    rough, correlations = rough[order], correlations[order]
+    searched = min(max(int(_PAIRING_BUDGET / rough.size), 1), count)
+    closeness, partner, found = np.full(count, -1.0), np.arange(count), []
+    for start in range(0, searched, _BLOCK):  # Each block meets itself and the later columns.
+        block = np.arange(start, min(start + _BLOCK, searched))
+        products = rough[block] @ rough[start:].T
+        sizes, rows = np.abs(products), block - start
+        sizes[rows, rows] = -1
+        for own, among in (block, sizes), (np.arange(start, count), sizes.T):
+            best = among.max(axis=1)
+            closer = best > closeness[own]
+            closeness[own[closer]] = best[closer]
+            partner[own[closer]] = start + among[closer].argmax(axis=1)
+        crowded = np.flatnonzero(closeness[block] > _CLOSE)
+        row, later = np.nonzero(sizes[crowded] > _CLOSE)
+        i, j = block[crowded[row]], start + later
         if len(i) > _CLOSE_PAIRS * len(block):
-            joint = _joint_gains(correlations, ones, products[crowded[row], j], i, j)
+            joint = _joint_gains(correlations, ones, products[crowded[row], later], i, j)
             alone = np.maximum(correlations[i] ** 2, correlations[j] ** 2)
             best = largest(joint - alone, _CLOSE_PAIRS * len(block))
             i, j = i[best], j[best]
-        found += [np.stack([block, nearest]), np.stack([i, j])]
+        found.append(order[np.stack([i, j])])
+    found.append(np.stack([order, order[partner]])[:, :searched])
     first, second = np.sort(np.hstack(found), axis=0)
     return np.divmod(np.unique(first * count + second), count)
