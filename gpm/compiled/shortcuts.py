@@ -1,6 +1,6 @@
-"""Two changes to how Numba compiles gpm's functions, which together save a third of the time.
+"""Changes to how Numba compiles gpm's functions, which save a third of the compiling time.
 
-Neither touches other packages' functions. Both rest on Numba's private classes.
+They touch no other package's functions, and rest on Numba's private classes.
 """
 
 from types import SimpleNamespace

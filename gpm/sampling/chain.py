@@ -85,7 +85,7 @@ class Tuning:
             visit = self.schedule.round_sweeps * np.exp(-self.schedule.log_chances)
             inside, outside = self._learnt.terms["inside"], self._learnt.terms["outside"]
             inclusion = (inside + inclusion * visit) / (inside + outside + visit)
-        correction = self._scored and self._scored.correction(problem.statistics.widths)
+        correction = self._scored.correction(problem.statistics.widths) if self._scored else None
         self.schedule = schedule.sampling(problem, inclusion, self._jumps, self._learnt, correction)
 
 

@@ -6,7 +6,7 @@ import numpy as np
 from scipy import sparse
 
 from gpm.basics.arrays import Floats, Indicators, Ints
-from gpm.sampling.kernels.records import Curve
+from gpm.sampling.kernels.records import Curve, Guide
 
 _KEPT_DRAWS = 4000
 _LEAST_MODELS = 24
@@ -15,9 +15,14 @@ _MOST_OFFSETS = 250
 _RIDGE = 2.0
 """In draws. It shrinks each term's offset, and each coefficient of the curve, toward zero."""
 _CURVE_SDS = 2.0
-
-STRAIGHT = Curve(*np.zeros(len(Curve._fields)))
-"""It leaves the guide's scores as they are."""
+_EXCURSIONS = 4
+"""In a sweep."""
+_TRUSTED_VARIANCE, _MOST_REACH = 3.5, 2.0
+"""An excursion is one sweep long where the guide's error has this variance."""
+_LEAST_VISITS, _VISITS_IN_ALL = 1 / 64, 0.5
+"""Exact scores a sweep for each term; but beside excursions, no more than so many in all."""
+_LEAST_COUNTED = 0.002
+"""A term whose probability is nearer to 0 or 1 leans that way."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -70,5 +75,21 @@ class Scored:
         left_out = (errors - design @ slopes) / (1 - leverages)
         offsets = np.zeros(len(widths))
         offsets[terms] = slopes[len(features) :]
-        curve = Curve(*centres, *(1 / sds), _CURVE_SDS, *slopes[: len(features)])
+        curve = Curve._make([*centres, *(1 / sds), _CURVE_SDS, *slopes[: len(features)]])
         return Correction(curve, offsets, float(left_out.std()))
+
+
+def planned_guide(correction: Correction | None, inclusion: Floats, window: float) -> Guide:
+    """The better the guide, the further an excursion can go and still be accepted."""
+    leanings = (inclusion > 1 - _LEAST_COUNTED).astype(np.int8) - (inclusion < _LEAST_COUNTED)
+    if correction is None:
+        no_curve = Curve._make(np.zeros(len(Curve._fields)))
+        return Guide(no_curve, np.zeros(len(inclusion)), 0, 0.0, _LEAST_VISITS, leanings)
+    return Guide(
+        curve=correction.curve,
+        offsets=correction.offsets,
+        excursions=_EXCURSIONS,
+        reach=_TRUSTED_VARIANCE / max(correction.error**2, _TRUSTED_VARIANCE / _MOST_REACH),
+        least_visits=min(_LEAST_VISITS, _VISITS_IN_ALL / window),
+        leanings=leanings,
+    )

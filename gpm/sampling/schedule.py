@@ -9,8 +9,8 @@ import numpy as np
 
 from gpm.basics.arrays import Floats, Ints
 from gpm.problem import Problem
-from gpm.sampling.guide import STRAIGHT, Correction
-from gpm.sampling.kernels.records import Guide, Ledger, Schedule
+from gpm.sampling.guide import Correction, planned_guide
+from gpm.sampling.kernels.records import Ledger, Schedule
 from gpm.sampling.shortcuts import Jump
 from gpm.sampling.walker import pack
 
@@ -31,14 +31,8 @@ _SLOW_TWINS = 20
 """Swaps keep a least rate for a term that takes this many sweeps to flip."""
 _SWAPS_A_FIT = 0.4
 """With a scorer, a swap is no dearer than a visit: this many for each that a sweep should make."""
-_LEAST_EXACT_VISITS, _EXACT_VISITS = 1 / 64, 0.5
-"""For each term; but after excursions, no more than so many in all."""
-_LEAST_COUNTED = 0.002
-"""A term whose probability is nearer to 0 or 1 leans that way."""
-_EXCURSIONS, _EXACT_SWAPS = 4, 1 / 8
-"""In a sweep; and the share of its exact swaps that they leave."""
-_TRUSTED_VARIANCE, _MOST_REACH = 3.5, 2.0
-"""An excursion is one sweep long where the guide's error has this variance."""
+_EXACT_SWAPS = 1 / 8
+"""The share of those that is left beside excursions."""
 _LEAST_MOBILITY = 1 / 256
 _PRIOR_SWAPS = 5
 """A term's rate of success is shrunk toward a guess that counts as this many swaps."""
@@ -77,7 +71,7 @@ def sampling(
     idle, doubt = chances < 1, np.sqrt((inclusion * (1 - inclusion)).clip(0))
     swaps, mobility = _swaps(ledger, inclusion, chances)
     rounds = _ROUND_SWEEPS if idle.any() else _WHOLE_ROUND_SWEEPS
-    guide = _guide(correction, inclusion, chances.sum())
+    guide = planned_guide(correction, inclusion, chances.sum())
     if problem.has_scorer:
         swaps = _SWAPS_A_FIT * np.minimum(3 * doubt, chances).sum() / max(inclusion.sum(), 1)
     # A rebuild costs half as many updates as the model has columns.
@@ -117,18 +111,8 @@ def climbing(problem: Problem, terms: Ints) -> Schedule:
         stride=1,
         round_sweeps=_CLIMBING_SWEEPS,
         greedy=True,
-        guide=_guide(None, np.zeros(len(widths)), len(terms)),
+        guide=planned_guide(None, np.zeros(len(widths)), len(terms)),
     )
-
-
-def _guide(correction: Correction | None, inclusion: Floats, window: float) -> Guide:
-    """The better the guide, the further an excursion can go and still be accepted."""
-    leanings = (inclusion > 1 - _LEAST_COUNTED).astype(np.int8) - (inclusion < _LEAST_COUNTED)
-    if correction is None:
-        return Guide(STRAIGHT, np.zeros(len(inclusion)), 0, 0.0, _LEAST_EXACT_VISITS, leanings)
-    reach = _TRUSTED_VARIANCE / max(correction.error**2, _TRUSTED_VARIANCE / _MOST_REACH)
-    visits = min(_LEAST_EXACT_VISITS, _EXACT_VISITS / window)
-    return Guide(correction.curve, correction.offsets, _EXCURSIONS, reach, visits, leanings)
 
 
 def _thrift(widths: Ints) -> Floats:

@@ -156,7 +156,8 @@ class _Run:
     def _review(self, output: Output, found: Inclusion, length: int) -> None:
         """Search on from the best draws, so a mode that trapped one chain gets its jump."""
         assert output.shortfall is not None
-        known = best_of_parts(np.vstack(output.gamma), -output.shortfall.ravel(), _CLIMBS)
+        models = output.gamma.reshape(-1, output.gamma.shape[-1])
+        known = best_of_parts(models, -output.shortfall.ravel(), _CLIMBS)
         trial = int(_TRIAL_SHARE * length)
         shortcuts = self.tuning.shortcuts + find_shortcuts(output.gamma, found.batches, length)
         self.tuning.take(self.problem.space, self.search.survey(known), shortcuts)

@@ -11,7 +11,7 @@ import pytest
 
 from gpm.compiled import elementary
 from gpm.compiled.heredity import keeps_heredity, pack_heredity
-from gpm.compiled.simd import LANES, load, store
+from gpm.compiled.simd import LANES, four_dots, load, store
 from gpm.compiled.streams import uniform
 
 
@@ -35,6 +35,17 @@ def test_exp_and_log_at_their_ends():
     exps, logs = exp_and_log(np.array([1, 0, -np.inf, -710, np.nan, 710, np.inf, 1e300]))
     assert exps[1:].tolist() == [1, 0, 0, 0, 2.0**1000, 2.0**1000, 2.0**1000]
     assert abs(logs[0]) < 1e-16
+
+
+@numba.njit
+def with_first_row(rows):
+    return four_dots(rows, 0, (1, 2, 3, 1))
+
+
+@pytest.mark.parametrize("length", [1, 7, 8, 9, 16, 23])
+def test_four_dots_takes_each_entry_once(length):
+    rows = np.random.default_rng(length).standard_normal((4, length))
+    np.testing.assert_allclose(with_first_row(rows), rows[[1, 2, 3, 1]] @ rows[0], rtol=1e-12)
 
 
 def test_the_stream_is_splitmix64():

@@ -4,14 +4,17 @@ import numpy as np
 import pandas as pd
 import pytest
 from problems import z_scores
-from scipy.special import expit
+from scipy.special import expit, logsumexp
 from sklearn.linear_model import lars_path
 
 import gpm
 from gpm.priors.defaults import paper_priors
-from gpm.sampling.chain import Tuning
-from gpm.sampling.modes import ModeSearch
+from gpm.sampling.chain import Chain, Tuning
+from gpm.sampling.modes import ModeSearch, Survey
+from gpm.sampling.pilot import tune_by_pilot
+from gpm.sampling.screen import Screen
 from gpm.sampling.shortcuts import find_shortcuts
+from gpm.sampling.traps import TrapWatch
 from gpm.sampling.walker import Walker
 
 QUICK = {"draws": 100, "cores": 1, "progressbar": False, "random_seed": 0}
@@ -124,6 +127,50 @@ def test_two_far_modes_get_their_shares(tied):
     assert 0.1 < share < 0.9
     assert abs(found.probability - share) < 4.5 * found.mcse < 0.025
     assert gpm.diagnose(idata).mixed
+
+
+def test_a_chain_in_an_unknown_narrow_mode_gets_a_jump_and_gives_it_its_share(tied):
+    model, share = tied
+    problem, nothing = model.problem, np.zeros(150, np.int8)
+    unaware = Survey([np.arange(0)], nothing, 0.0, np.arange(0), [], np.full(150, 0.01))
+    walker, tuning, watch = Walker(problem), Tuning(problem, unaware), TrapWatch()
+    tuning.schedule = tuning.schedule._replace(busy=np.arange(0))
+    chain = Chain(tuning, np.random.default_rng(0))
+    assert watch.escape(chain.draw(walker, 10, 100), tuning) is None
+    chain.gamma = (np.arange(150) < 20).astype(np.int8)
+    jump = watch.escape(chain.draw(walker, 10, 100), tuning)
+    assert jump.terms.tolist() == list(range(20))
+    tuning.add(jump)
+    tuning.review(problem)
+    inside = chain.draw(walker, 2000, 100).models[:, 0]
+    batches = inside.reshape(40, -1).mean(axis=1)
+    assert abs(inside.mean() - share) < 4.5 * batches.std() / np.sqrt(40) < 0.1
+
+
+def test_the_pilot_finds_modes_that_the_search_does_not():
+    rng = np.random.default_rng(0)
+    X = rng.standard_normal((60, 12)) @ rng.standard_normal((12, 1000)) / 3
+    X += rng.standard_normal(X.shape)
+    y = X[:, :8].sum(axis=1) + 2 * rng.standard_normal(60)
+    problem = gpm.Model.from_arrays(X, y, model_prior=gpm.Bernoulli(0.005)).problem
+    search = ModeSearch(Walker(problem))
+    tuning = Tuning(problem, searched := search.survey())
+    tune_by_pilot(tuning, search, 50)
+    heights = [
+        [search.summits[frozenset(each)] for each in found.modes]
+        for found in (searched, tuning.found)
+    ]
+    assert logsumexp(heights[1]) > logsumexp(heights[0]) + 0.1
+
+
+@pytest.mark.parametrize("columns", [2, 300, 700])
+def test_each_column_is_paired_with_its_closest(columns):
+    rng = np.random.default_rng(columns)
+    X = rng.standard_normal((30, columns))
+    screen = Screen(gpm.Model.from_arrays(X, rng.standard_normal(30)).problem.statistics)
+    closest = np.abs(np.corrcoef(X.T) - np.eye(columns)).argmax(axis=1)
+    pairs = set(zip(screen.first.tolist(), screen.second.tolist(), strict=True))
+    assert pairs == {(min(pair), max(pair)) for pair in enumerate(closest.tolist())}
 
 
 def test_chains_that_miss_a_known_better_model_are_flagged():

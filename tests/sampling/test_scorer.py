@@ -6,13 +6,15 @@ from typing import NamedTuple
 import numba
 import numpy as np
 import pytest
-from problems import mixed_model
+from problems import mixed_model, z_scores
 from scipy.special import softmax
 
 import gpm
 from gpm.compiled.seam import implements
 from gpm.problem import Problem
 from gpm.sampling import schedule
+from gpm.sampling.guide import Scored
+from gpm.sampling.kernels.records import Curve, Guide
 from gpm.sampling.walker import Walker, pack
 
 
@@ -57,7 +59,15 @@ def distorted():
         yield Walker(Distorted(**fields)), models, logs
 
 
-def test_draws_and_sums_follow_the_scorer(distorted):
+def crooked_guide(reach):
+    """Nothing in it is right, which may cost time and must not change the answer."""
+    curve = Curve(3.0, 4.0, 0.2, 0.5, 1.0, 0.5, -0.4, 0.2, -0.1, 0.3)
+    leanings = np.array([1, 0, -1, 0, 1, -1, 0, -1], np.int8)
+    return Guide(curve, np.array([1, -1, -4, 0.5, 4, 0, 0, -1]), 2, reach, 0.2, leanings)
+
+
+@pytest.mark.parametrize("reach", [None, 0.3, 2.0])
+def test_draws_and_sums_follow_the_scorer(distorted, reach):
     walker, models, logs = distorted
     chances = np.append(1, np.linspace(0.3, 0.8, 7))
     plan = schedule.sampling(walker.problem, np.full(8, 0.5), [], None)._replace(
@@ -68,6 +78,8 @@ def test_draws_and_sums_follow_the_scorer(distorted):
         jump_sides=np.zeros(5, np.int8),
         jump_rates=np.array([0.5, 1.0]),
     )
+    if reach:
+        plan = plan._replace(guide=crooked_guide(reach), swaps=0.05)
     gamma, sums, draws = walker.walk(np.ones(8, np.int8), plan, 0, 0, propose=True)[0], [], []
     for seed in np.random.default_rng(1).integers(2**62, size=1000):
         gamma, ledger = walker.walk(gamma, plan, 400, seed)
@@ -87,3 +99,39 @@ def test_a_climb_never_lowers_the_true_score(distorted):
         walker.walk(start, plan, 50, 0, propose=True)
         gains.append(walker.log_bayes_factor - score)
     assert min(gains) == 0 < np.median(gains)
+
+
+def test_a_correction_recovers_the_offsets_and_the_error_that_is_left():
+    rng = np.random.default_rng(0)
+    models, offsets = (rng.random((3000, 20)) < 0.3).astype(np.int8), rng.normal(size=20)
+    offsets -= offsets.mean()  # Their mean belongs to the curve's slope in the size.
+    guide_scores = rng.normal(50, 4, 3000)
+    scores = 1.2 * guide_scores + models @ offsets + rng.normal(0, 0.5, 3000)
+    scored = Scored.nothing(20).plus(models, guide_scores, scores)
+    found = scored.correction(np.ones(20, np.int64))
+    np.testing.assert_allclose(found.offsets, offsets, atol=0.1)
+    assert found.curve.score * found.curve.score_scale == pytest.approx(0.2, abs=0.01)
+    assert found.error == pytest.approx(0.5, abs=0.03)
+
+
+def test_a_few_models_teach_no_correction():
+    models = np.tile(np.eye(5, dtype=np.int8), (100, 1))
+    scores = models @ np.arange(5.0)
+    assert Scored.nothing(5).plus(models, scores, scores).correction(np.ones(5, np.int64)) is None
+
+
+@pytest.mark.parametrize("family", ["bernoulli", "poisson"])
+def test_excursions_give_the_enumerated_posterior(family):
+    rng = np.random.default_rng(3)
+    X = rng.standard_normal((70, 14)) + rng.standard_normal((70, 1))
+    eta = X[:, :3] @ [1.5, -1.5, 0.7]
+    y = rng.poisson(np.exp(eta / 2)) if family == "poisson" else eta + rng.logistic(size=70) > 0
+    odds = gpm.Bernoulli([0.4] * 12 + [1e-5, 1 - 1e-5])
+    model = gpm.Model.from_arrays(X, y, family=family, model_prior=odds)
+    with model.to_pymc() as built:
+        assert gpm.ModelSpaceStep([built["gamma"]])._tuning.schedule.guide.excursions
+    exact = gpm.inclusion(model.enumerate(progressbar=False))
+    idata = model.fit(exact_seconds=1e-9, target_mcse=0.002, random_seed=1, progressbar=False)
+    assert z_scores(idata, exact.probability).abs().max() < 4.5
+    remote = gpm.inclusion(idata).log_bayes_factor - exact.log_bayes_factor
+    assert remote.iloc[-2:].abs().max() < 0.5

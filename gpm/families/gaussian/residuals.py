@@ -53,7 +53,7 @@ class Residuals:
     def of(cls, rows: Rows, at: Ints, columns: Flags) -> "Residuals":
         roots, y = root_weights(rows, at), rows.less_offset(at)
         X = np.ones((1 + np.count_nonzero(columns), len(at)))
-        X[1:] = rows.X[at].T[columns]
+        X[1:] = rows.X[np.ix_(at, np.flatnonzero(columns))].T
         X[1:] -= X[1:, :1].copy()
         X *= roots
         X /= lengths_of(X).clip(min=TINY)[:, None]

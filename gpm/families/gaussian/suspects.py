@@ -21,6 +21,7 @@ _TIMES_AS_FAR = 3
 _TIMES_AS_FAR_IF_GROSS = 8
 _GROSS_UP_TO_COLUMNS = 100
 """Among thousands of skewed columns, some have such a row by chance."""
+_BLOCK_CELLS = 2**20
 _MOST_SCANNED_COLUMNS = 10
 _HIDDEN_FROM_T = 3
 
@@ -118,18 +119,36 @@ def _dominated_columns(design: Design, rows: Rows, at: Ints, in_model: Flags) ->
     candidates = np.flatnonzero(~design.terms.forced_columns)
     if len(at) < _FAR_ROWS * FREEDOM_PER_OUTLIER:
         return candidates[:0]
-    X, weights = rows.X[at].T[candidates], root_weights(rows, at) ** 2
+    blocks = np.array_split(
+        np.arange(len(candidates)), 1 + len(at) * len(candidates) // _BLOCK_CELLS
+    )
+    scales, chosen = design.statistics.column_scales, in_model[candidates]
+    ordinary = np.concatenate(
+        [
+            _ordinary_shares(rows, at, candidates[some], scales[some], chosen[some])
+            for some in blocks
+        ]
+    )
+    dominated = np.flatnonzero(ordinary < 0.5)
+    return candidates[dominated[np.argsort(ordinary[dominated])[:_MOST_SCANNED_COLUMNS]]]
+
+
+def _ordinary_shares(rows: Rows, at: Ints, columns: Ints, scales: Floats, chosen: Flags) -> Floats:
+    """Of each column's sum of squares, without its farthest rows; 1 where that is not in doubt."""
+    X, weights = rows.X[np.ix_(at, columns)].T, root_weights(rows, at) ** 2
     X -= (X @ weights / weights.sum())[:, None]
-    X /= design.statistics.column_scales[:, None]
+    X /= scales[:, None]
     squares = X * X * weights
     bulk = squares.sum(axis=1) - _FAR_ROWS * squares.max(axis=1)
-    doubtful = np.flatnonzero(bulk * len(rows.y) < len(at) / 2)
-    ordinary = np.sort(squares[doubtful])[:, :-_FAR_ROWS].sum(axis=1) * len(rows.y) / len(at)
+    doubtful, shares = np.flatnonzero(bulk * len(rows.y) < len(at) / 2), np.ones(len(columns))
     # An excluded dummy hides nothing: without its rows it is constant.
     values = X[doubtful]
     ends = (values == values.min(axis=1)[:, None]) | (values == values.max(axis=1)[:, None])
-    kept = (ordinary < 0.5) & (in_model[candidates[doubtful]] | ~ends.all(axis=1))
-    return candidates[doubtful[kept][np.argsort(ordinary[kept])[:_MOST_SCANNED_COLUMNS]]]
+    doubtful = doubtful[chosen[doubtful] | ~ends.all(axis=1)]
+    shares[doubtful] = (
+        np.sort(squares[doubtful])[:, :-_FAR_ROWS].sum(axis=1) * len(rows.y) / len(at)
+    )
+    return shares
 
 
 def _is_hidden(rows: Rows, fit: Residuals, column: int, far: Ints) -> bool:
