@@ -80,6 +80,13 @@ class Problem(ABC):
         score_models(bound, np.ascontiguousarray(models, np.int8), terms, scores)
         return scores
 
+    def log_posteriors(self, models: Indicators, neighbours: bool = False) -> Floats:
+        """The same plus the log prior weights. Models that the prior rules out are not fitted."""
+        scores = self.space.log_weight(models)
+        allowed = scores > -np.inf
+        scores[allowed] += self.log_bayes_factors(models[allowed], neighbours)
+        return scores
+
     def nanoseconds(self, columns: float) -> float:
         """About what the scorer takes for a model of so many columns, judged without a clock."""
         raise NotImplementedError("a problem without a scorer reads its table")

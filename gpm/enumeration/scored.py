@@ -131,10 +131,10 @@ def _log_bound(problem: Problem, subtree: Subtree) -> float:
 def _good_model(problem: Problem, order: Ints) -> float:
     """The log posterior that two greedy passes over the terms reach."""
     gamma = np.zeros((1, len(order)), np.int8)
-    best = float(_scores(problem, gamma)[0])
+    best = float(problem.log_posteriors(gamma)[0])
     for term in np.tile(order, 2):
         gamma[0, term] ^= 1
-        if (score := float(_scores(problem, gamma)[0])) >= best:
+        if (score := float(problem.log_posteriors(gamma)[0])) >= best:
             best = score
         else:
             gamma[0, term] ^= 1
@@ -155,7 +155,7 @@ def score_plan(
     """Tasks are cut, seeded and merged in one order, whatever the number of workers."""
     space = problem.space
     tally, running = Tally.empty(space.n_terms, space.max_size), deque[tuple[float, Future]]()
-    _scores(problem, np.zeros((1, space.n_terms), np.int8))  # Ctrl-C can stop a compile here.
+    problem.log_posteriors(np.zeros((1, space.n_terms), np.int8))  # Ctrl-C can stop a compile here.
     with workers(cores, client) as pool, progress("Enumerating", 1.0, progressbar) as advance:
         shared, tasks = pool.shared(problem), _tasks(problem, plan.subtrees)
         while (task := next(tasks, None)) is not None or running:
@@ -188,19 +188,12 @@ def typical_nanoseconds(problem: Problem) -> float:
     return problem.nanoseconds(size * problem.statistics.widths.mean())
 
 
-def _scores(problem: Problem, models: Indicators, neighbours: bool = False) -> Floats:
-    scores = problem.space.log_weight(models)
-    allowed = scores > -np.inf
-    scores[allowed] += problem.log_bayes_factors(models[allowed], neighbours)
-    return scores
-
-
 def _neighbours_scores(problem: Problem, models: Indicators) -> Floats:
     if len(models) <= 2 * _REFITTED:
-        return _scores(problem, models)
-    scores = _scores(problem, models, neighbours=True)
+        return problem.log_posteriors(models)
+    scores = problem.log_posteriors(models, neighbours=True)
     best = np.argsort(-scores, kind="stable")[: _REFITTED + int(_REFITTED_SHARE * len(models))]
-    scores[best] = _scores(problem, models[best])
+    scores[best] = problem.log_posteriors(models[best])
     return scores
 
 

@@ -47,9 +47,8 @@ def dearness(problem: Problem, plan: Schedule, models: Indicators, sweeps: int) 
 
 def _scoring_microseconds(problem: Problem, plan: Schedule, size: float, columns: float) -> float:
     """For the exact scores of one sweep, among models of so many terms and columns."""
-    excursions, window = plan.guide.excursions, np.exp(plan.log_chances).sum()
-    scores = (
-        excursions + window * (plan.guide.least_visits if excursions else 1 / 2) + plan.swaps * size
-    )
+    guide, window = plan.guide, np.exp(plan.log_chances).sum()
+    visits = window * (guide.least_visits if guide.excursions else 1 / 2)
+    scores = guide.excursions + visits + plan.swaps * size + guide.exchanges
     fits = scores * (_FITS_A_MIXTURE if isinstance(problem.prior, MixturePrior) else 1)
     return fits * problem.nanoseconds(columns) / 1000

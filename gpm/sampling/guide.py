@@ -6,6 +6,7 @@ import numpy as np
 from scipy import sparse
 
 from gpm.basics.arrays import Floats, Indicators, Ints
+from gpm.problem import Problem
 from gpm.sampling.kernels.records import Curve, Guide
 
 _KEPT_DRAWS = 4000
@@ -21,6 +22,10 @@ _TRUSTED_VARIANCE, _MOST_REACH = 3.5, 2.0
 """An excursion is one sweep long where the guide's error has this variance."""
 _LEAST_VISITS, _VISITS_IN_ALL = 1 / 64, 0.5
 """Exact scores a sweep for each term; but beside excursions, no more than so many in all."""
+_MOST_EXCHANGES, _EXCHANGING_NANOSECONDS = 4, 40_000
+"""In a sweep. A guide whose error is under 1 needs fewer."""
+_SEARCHABLE_WINDOW = 20
+"""Among more terms, a blind pick seldom meets the few good ones, and gets less of the time."""
 _LEAST_COUNTED = 0.002
 """A term whose probability is nearer to 0 or 1 leans that way."""
 
@@ -79,17 +84,26 @@ class Scored:
         return Correction(curve, offsets, float(left_out.std()))
 
 
-def planned_guide(correction: Correction | None, inclusion: Floats, window: float) -> Guide:
+def planned_guide(
+    problem: Problem, correction: Correction | None, inclusion: Floats, window: float
+) -> Guide:
     """The better the guide, the further an excursion can go and still be accepted."""
     leanings = (inclusion > 1 - _LEAST_COUNTED).astype(np.int8) - (inclusion < _LEAST_COUNTED)
+    no_curve = Curve._make(np.zeros(len(Curve._fields)))
+    plain = Guide(no_curve, np.zeros(len(inclusion)), 0, 0.0, _LEAST_VISITS, 0.0, leanings)
+    if not problem.has_scorer:
+        return plain
+    fit_nanoseconds = problem.nanoseconds(float(inclusion @ problem.statistics.widths))
+    exchanges = min(_EXCHANGING_NANOSECONDS / fit_nanoseconds, _MOST_EXCHANGES)
+    exchanges *= min(_SEARCHABLE_WINDOW / window, 1) ** 2
     if correction is None:
-        no_curve = Curve._make(np.zeros(len(Curve._fields)))
-        return Guide(no_curve, np.zeros(len(inclusion)), 0, 0.0, _LEAST_VISITS, leanings)
+        return plain._replace(exchanges=exchanges)
     return Guide(
         curve=correction.curve,
         offsets=correction.offsets,
         excursions=_EXCURSIONS,
         reach=_TRUSTED_VARIANCE / max(correction.error**2, _TRUSTED_VARIANCE / _MOST_REACH),
         least_visits=min(_LEAST_VISITS, _VISITS_IN_ALL / window),
+        exchanges=exchanges * min(correction.error, 1),
         leanings=leanings,
     )

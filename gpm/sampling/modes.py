@@ -12,6 +12,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from gpm.basics.arrays import Floats, Indicators, Ints
+from gpm.sampling.exchanges import best_exchanges
 from gpm.sampling.kernels.records import Schedule
 from gpm.sampling.paths import Paths
 from gpm.sampling.schedule import climbing
@@ -22,6 +23,8 @@ from gpm.sampling.walker import Walker
 MOST_MODES = 40
 _MARGIN = 12.0
 """How far below the best a mode's log posterior may lie."""
+_EXCHANGE_MARGIN = 7.0
+"""The same for a neighbour of the best model that is to get a jump."""
 _NEXT_TO = 2
 """A swap or two flips join models that differ by so many terms."""
 _FAR_MARGIN = 50.0
@@ -109,8 +112,20 @@ class ModeSearch:
         """Explore from the best model until that finds no better one. Say if that model is new."""
         while (self._best, frozenset()) not in self.explored:
             self._explore(self._best, frozenset())
+        if self.walker.problem.has_scorer and self._best != self._settled:
+            self._try_exchanges()
         is_new, self._settled = self._best != self._settled, self._best
         return is_new
+
+    def _try_exchanges(self) -> None:
+        """Around the best model, and again around any better one that they find."""
+        best, problem = self._best, self.walker.problem
+        for gamma, score in zip(*best_exchanges(problem, self._indicators(best)), strict=True):
+            if score > self.summits[best] - _EXCHANGE_MARGIN:
+                self.summits.setdefault(frozenset(np.flatnonzero(gamma).tolist()), float(score))
+        if self._best != best:
+            self._explore(self._best, frozenset())
+            self._try_exchanges()
 
     def _bar_each_term(self) -> None:
         """Bar each term of the best model and then, as well, a term that took its place."""

@@ -71,7 +71,7 @@ def sampling(
     idle, doubt = chances < 1, np.sqrt((inclusion * (1 - inclusion)).clip(0))
     swaps, mobility = _swaps(ledger, inclusion, chances)
     rounds = _ROUND_SWEEPS if idle.any() else _WHOLE_ROUND_SWEEPS
-    guide = planned_guide(correction, inclusion, chances.sum())
+    guide = planned_guide(problem, correction, inclusion, chances.sum())
     if problem.has_scorer:
         swaps = _SWAPS_A_FIT * np.minimum(3 * doubt, chances).sum() / max(inclusion.sum(), 1)
     # A rebuild costs half as many updates as the model has columns.
@@ -111,7 +111,7 @@ def climbing(problem: Problem, terms: Ints) -> Schedule:
         stride=1,
         round_sweeps=_CLIMBING_SWEEPS,
         greedy=True,
-        guide=planned_guide(None, np.zeros(len(widths)), len(terms)),
+        guide=planned_guide(problem, None, np.zeros(len(widths)), len(widths)),
     )
 
 
@@ -140,7 +140,7 @@ def _chances(inclusion: Floats) -> Floats:
 
 
 def _sweeps_a_flip(ledger: Ledger) -> Floats:
-    """About how long each term would keep its value, if only flips moved it."""
+    """About how long each term would keep its value by flips alone. A scorer leaves it large."""
     sums = ledger.terms
     return sums["inside"] * sums["outside"] / ledger.sweeps / (sums["undecided"] + 1e-3)
 
@@ -170,7 +170,8 @@ def _jumps(ledger: Ledger | None, jumps: list[Jump], window: float, is_scored: b
     slowness, leverage = _sweeps_a_flip(ledger), np.array([jump.leverage for jump in jumps])
     picked, tried, made = (ledger.jumps[name] for name in ("picked", "tried", "made"))
     need = np.array([min(slowness[jump.terms].max() / _SLOW_FLIPS, 1) ** 2 for jump in jumps])
-    tries = need * np.sqrt(made / (tried + 1))
+    hope = 1 / (tried + 1)  # It gives a new jump its trial.
+    tries = need * np.sqrt((made + hope) / (tried + 1))
     tries = thrift * (tries / max(tries.sum() / _JUMPS_AT_MOST, 1) + _JUMPS_AT_LEAST / len(jumps))
     picks = np.minimum(tries * (picked + 1) / (tried + 1), np.maximum(tries, 0.25))
     picks = np.where(leverage > 0, 0, picks / max(picks.sum() / _PICKS_AT_MOST, 1))

@@ -13,8 +13,10 @@ import gpm
 from gpm.compiled.seam import implements
 from gpm.problem import Problem
 from gpm.sampling import schedule
+from gpm.sampling.estimates import estimate_inclusion
 from gpm.sampling.guide import Scored
 from gpm.sampling.kernels.records import Curve, Guide
+from gpm.sampling.stopping import sample_to_target
 from gpm.sampling.walker import Walker, pack
 
 
@@ -33,6 +35,10 @@ def _look_up(scorer, terms, count):
     return scorer.scores[bits]
 
 
+def fields_of(problem):
+    return {each.name: getattr(problem, each.name) for each in dataclasses.fields(Problem)}
+
+
 @pytest.fixture(scope="module")
 def distorted():
     """A walker whose truth is least squares plus noise, its models and their log posteriors."""
@@ -49,21 +55,23 @@ def distorted():
     class Distorted(type(model.problem)):
         has_scorer = True
 
+        def nanoseconds(self, columns):
+            return 1000.0
+
         def scorer(self):
             return Listed(scores)
 
-    fields = {each.name: getattr(model.problem, each.name) for each in dataclasses.fields(Problem)}
     with pytest.MonkeyPatch.context() as patch:
         # Another process could not read a cache that names this module's class.
         patch.setattr("numba.core.caching.Cache.save_overload", lambda *_: None)
-        yield Walker(Distorted(**fields)), models, logs
+        yield Walker(Distorted(**fields_of(model.problem))), models, logs
 
 
 def crooked_guide(reach):
     """Nothing in it is right, which may cost time and must not change the answer."""
     curve = Curve(3.0, 4.0, 0.2, 0.5, 1.0, 0.5, -0.4, 0.2, -0.1, 0.3)
     leanings = np.array([1, 0, -1, 0, 1, -1, 0, -1], np.int8)
-    return Guide(curve, np.array([1, -1, -4, 0.5, 4, 0, 0, -1]), 2, reach, 0.2, leanings)
+    return Guide(curve, np.array([1, -1, -4, 0.5, 4, 0, 0, -1]), 2, reach, 0.2, 1.0, leanings)
 
 
 @pytest.mark.parametrize("reach", [None, 0.3, 2.0])
@@ -135,3 +143,25 @@ def test_excursions_give_the_enumerated_posterior(family):
     assert z_scores(idata, exact.probability).abs().max() < 4.5
     remote = gpm.inclusion(idata).log_bayes_factor - exact.log_bayes_factor
     assert remote.iloc[-2:].abs().max() < 0.5
+
+
+def test_a_model_that_the_guide_despises_is_found_at_a_size_limit(distorted):
+    """Only an exchange of both terms joins the two good models."""
+    limited = mixed_model(model_prior=gpm.Uniform(), heredity="none", max_size=2)
+    guided = gpm.reference.posterior(limited)
+    models, order = np.asarray(guided.gamma, np.int8), np.argsort(-np.asarray(guided.probability))
+    liked = models[order[0]]
+    despised = next(each for each in models[order[::-1]] if each.sum() == 2 and not each @ liked)
+    scores = np.full(2**8, -60.0)
+    scores[np.stack([liked, despised]) @ 2 ** np.arange(8)] = np.log([0.7, 0.3])
+
+    class Blind(type(distorted[0].problem)):
+        def scorer(self):
+            return Listed(scores)
+
+    problem = Blind(**fields_of(limited.problem))
+    options = {"budget": 5, "draws": 500, "chains": 4, "cores": 1, "progressbar": False}
+    output, notes = sample_to_target(problem, target=0.01, rng=np.random.default_rng(0), **options)
+    found = estimate_inclusion(output)
+    assert "under the target" in notes["stopped"]
+    assert np.all(np.abs(found.inclusion - 0.7 * liked - 0.3 * despised) < 4.5 * found.mcse + 1e-9)

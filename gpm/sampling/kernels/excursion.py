@@ -1,7 +1,7 @@
 """An excursion: many moves by the guide alone, which one exact score accepts or refuses together.
 
 Run forward or backward with equal chances, the moves are reversible for the guide's posterior. So
-Metropolis-Hastings needs only the guide's error at the two ends (Liu 2001, section 9.4).
+Metropolis-Hastings needs only the guide's error at the two ends.
 """
 
 import math

@@ -10,7 +10,15 @@ from gpm.compiled.jit import apart, inlined
 from gpm.compiled.seam import Bound
 from gpm.compiled.streams import uniform
 from gpm.sampling.kernels.fit import z_after_block
-from gpm.sampling.kernels.records import SMALL_JUMP, LeastSquares, Needs, Target, Window, Work
+from gpm.sampling.kernels.records import (
+    SMALL_JUMP,
+    LeastSquares,
+    Needs,
+    Schedule,
+    Target,
+    Window,
+    Work,
+)
 from gpm.sampling.kernels.terms import (
     add_term,
     guide_score,
@@ -135,4 +143,29 @@ def choose_at_random(window: Window, work: Work, count: int) -> int:
         if uniform(work.stream) * (window.size.terms - place) < count - taken:
             work.chosen[taken] = window.terms[place]
             taken += 1
+    return taken
+
+
+@inlined
+def choose_exchange(schedule: Schedule, window: Window, work: Work, pairs: int) -> int:
+    """Put so many members and as many other terms in `work.chosen`, with no regard to the guide.
+
+    Every such set is equally likely, but for wide terms being spared. Return its size, or 0.
+    """
+    terms, taken = window.terms[: window.size.terms], 0
+    for side in range(2):
+        left = 0
+        for term in terms:
+            left += work.gamma[term] == side
+        for term in terms:
+            if work.gamma[term] != side:
+                continue
+            if uniform(work.stream) * left < pairs * (side + 1) - taken:
+                if uniform(work.stream) >= schedule.visits[term]:
+                    return 0
+                work.chosen[taken] = term
+                taken += 1
+            left -= 1
+        if taken < pairs * (side + 1):
+            return 0
     return taken

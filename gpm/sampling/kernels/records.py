@@ -99,6 +99,8 @@ class Guide(NamedTuple):
     """The sweeps in a typical excursion, which may be a part of one."""
     least_visits: float
     """The least chance that a sweep scores a term exactly. After excursions it is the only one."""
+    exchanges: float
+    """Swaps in a sweep of terms picked blindly, which find the models that the guide cannot see."""
     leanings: Indicators
     """For each term: 1 if it is nearly always in, −1 if nearly always out, and else 0."""
 

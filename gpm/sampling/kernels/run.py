@@ -12,7 +12,7 @@ from gpm.compiled.simd import LANES
 from gpm.compiled.streams import round_at_random, uniform
 from gpm.sampling.kernels.excursion import excursion
 from gpm.sampling.kernels.fit import padded
-from gpm.sampling.kernels.jump import choose_at_random, is_aligned, jump
+from gpm.sampling.kernels.jump import choose_at_random, choose_exchange, is_aligned, jump
 from gpm.sampling.kernels.records import (
     EXACT,
     LeastSquares,
@@ -24,6 +24,7 @@ from gpm.sampling.kernels.records import (
     Window,
     Work,
 )
+from gpm.sampling.kernels.sums import add_counts
 from gpm.sampling.kernels.swap import swaps
 from gpm.sampling.kernels.sweep import WILLING, fill_thresholds, sweep
 from gpm.sampling.kernels.terms import (
@@ -35,6 +36,9 @@ from gpm.sampling.kernels.terms import (
     width_of,
 )
 from gpm.sampling.kernels.window import choose_window, first_above
+
+_SINGLE_EXCHANGES = 0.3
+"""The share of exchanges that are of one pair. There are many more sets of two pairs."""
 
 
 @inlined
@@ -180,6 +184,13 @@ def _all_moves(
     for count in range(2, schedule.stride + 1):
         terms = work.chosen[: choose_at_random(window, work, count)]
         jump(target, scorer, window, fit, work, needs, terms)
+    if scorer is not None:
+        for _ in range(round_at_random(work.stream, schedule.guide.exchanges)):
+            pairs = 1 if uniform(work.stream) < _SINGLE_EXCHANGES else 2
+            terms = work.chosen[: choose_exchange(schedule, window, work, pairs)]
+            if len(terms):
+                jump(target, scorer, window, fit, work, needs, terms)
+        add_counts(schedule.guide, window, work)
     return True
 
 

@@ -1,4 +1,7 @@
-"""The sums from which inclusion probabilities are estimated."""
+"""The sums from which inclusion probabilities are estimated.
+
+Least squares gives every conditional for next to nothing. A scorer does not, so there it is counts.
+"""
 
 import math
 
@@ -29,9 +32,9 @@ def add_conditionals(work: Work, count: int) -> None:
 
 @inlined
 def add_counts(guide: Guide, window: Window, work: Work) -> None:
-    """After an excursion: the indicators of the terms that lean neither way."""
+    """After each excursion and each sweep: the indicators of the terms that lean neither way."""
     for place, term in enumerate(window.terms[: window.size.terms]):
-        weight = (guide.leanings[term] == 0) / guide.excursions
+        weight = (guide.leanings[term] == 0) / (guide.excursions + 1)
         work.inside[place] += weight * work.gamma[term]
         work.outside[place] += weight * (1 - work.gamma[term])
 

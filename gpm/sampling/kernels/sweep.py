@@ -105,7 +105,7 @@ def sweep(
                 proposed = true_score(scorer, window, work, guide)
                 gamma[name] -= sign
                 change = proposed + (prior - fit.state.score)
-            if schedule.guide.excursions == 0:
+            if schedule.greedy:
                 work.visits[at] *= boost
             elif schedule.guide.leanings[name] != 0:
                 leaning = schedule.guide.leanings[name]
@@ -122,7 +122,7 @@ def sweep(
             fit.state.guide_score, fit.state.score = guide, proposed
             ledger.terms[name].flips += not guided
             flips += 1
-    if scorer is None or schedule.guide.excursions == 0:
+    if scorer is None or schedule.greedy:
         add_conditionals(work, window.size.terms)
     return flips
 
