@@ -19,6 +19,8 @@ from benchmarks.peers import installed, run_r
 from gpm.priors.g import GPrior
 
 RUNS = 8
+MORE_RUNS = {"growth": 64, "chain, 90 × 2,000": 16}
+"""Where a ratio lies near its target, or rare modes make eight runs too few."""
 PEER_CALLS = {
     "scaleBVS": "scaleBVS::samplingBVS(y, X, c = nrow(X), h = {q}, n_iter = {length}, "
     "burn_in = 0.1)$PIP",
@@ -63,11 +65,11 @@ def cases(data_folder: Path | None) -> Iterator[Case]:
         yield f"{structure}, {n} × {p:,}", data, 8 / p, "scaleBVS", 40_000_000 // p
 
 
-def peer_runs(data: pd.DataFrame, q: float, peer: str, length: int) -> np.ndarray:
+def peer_runs(data: pd.DataFrame, q: float, peer: str, length: int, runs: int) -> np.ndarray:
     """A row for each run: its CPU seconds, and then the inclusion probabilities."""
     code = f"""
         y <- as.vector(scale(d$y)); X <- scale(as.matrix(d[names(d) != "y"]))
-        for (seed in 1:{RUNS}) {{
+        for (seed in 1:{runs}) {{
             set.seed(seed)
             spent <- system.time(found <- {PEER_CALLS[peer].format(q=q, length=length)})
             cat(spent[[1]] + spent[[2]], format(found, digits = 12), "\\n")
@@ -75,10 +77,10 @@ def peer_runs(data: pd.DataFrame, q: float, peer: str, length: int) -> np.ndarra
     return np.loadtxt(io.StringIO(run_r(code, data)))
 
 
-def own_runs(data: pd.DataFrame, q: float) -> np.ndarray:
+def own_runs(data: pd.DataFrame, q: float, runs: int) -> np.ndarray:
     """The same for gpm. The time covers everything from the data frame to the result."""
     rows = []
-    for seed in range(RUNS):
+    for seed in range(runs):
         start = time.process_time()
         model = gpm.Model("y ~ .", data, prior=gpm.FixedG("n"), model_prior=gpm.Bernoulli(q))
         idata = model.sample(cores=1, random_seed=seed, progressbar=False)
@@ -91,10 +93,11 @@ def cost(runs: np.ndarray) -> float:
 
 
 def compare(name: str, data: pd.DataFrame, q: float, peer: str, length: int) -> None:
-    ours = own_runs(data, q)
+    runs = MORE_RUNS.get(name, RUNS)
+    ours = own_runs(data, q, runs)
     line = f"{name:<26}gpm {cost(ours):.1e} ({ours[:, 0].mean():.1f} s a run)"
     if installed(peer):
-        theirs = peer_runs(data, q, peer, length)
+        theirs = peer_runs(data, q, peer, length, runs)
         gap = np.abs(ours.mean(axis=0) - theirs.mean(axis=0))[1:].max()
         line += f"   {peer} {cost(theirs):.1e} ({theirs[:, 0].mean():.1f} s a run)"
         line += f"   ratio {cost(theirs) / cost(ours):,.0f}   largest gap in answers {gap:.3f}"

@@ -126,6 +126,12 @@ class Family(ABC):
         """Reasons to doubt the likelihood, or None if the rows could not be checked."""
         return None
 
+    def objections_to_estimates(
+        self, problem: Problem, draws: Draws, figures: Figures
+    ) -> list[Objection]:
+        """Those that can be made however few the rows are."""
+        return []
+
     def ordinary_rows(self, rows: Rows, draws: Draws) -> Rows:
         """Without those that the family sets aside as outliers."""
         return rows

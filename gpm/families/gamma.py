@@ -37,7 +37,7 @@ class Gamma(Likelihood):
         refuse_rows(design, y <= 0, y, "family 'gamma' needs a response above 0")
         return super().checked(design)
 
-    def check_rows(
+    def objections(
         self, design: Design, problem: Problem, draws: Draws, figures: Figures, refit: Refit
     ) -> list[Objection] | None:
         """On the normal scores of the rows' places in their distributions (Dunn and Smyth 1996)."""

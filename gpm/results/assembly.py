@@ -76,7 +76,8 @@ def _result(
     refit = Refitter(model, judged or model.design, figures, plain)
     objections = model.family.objections(refit.design, model.problem, draws, figures, refit)
     guide = (judged or model.problem).statistics
-    of_estimates = missing_codes(model.design) + confounding(model, guide, draws, figures)
+    of_estimates = model.family.objections_to_estimates(model.problem, draws, figures)
+    of_estimates += missing_codes(model.design) + confounding(model, guide, draws, figures)
     if (origin := model.design.summary) and origin.doubts:
         of_estimates += origin.doubts.objections(model.design.statistics, figures.top_gamma[0])
     attrs |= as_attributes(objections, of_estimates)

@@ -51,7 +51,7 @@ def rows_were_checked(idata: xr.DataTree) -> bool:
 def objections_to(idata: xr.DataTree, figures: xr.Dataset) -> list[Objection]:
     stored = [
         Objection(**fields)
-        for name in (_STORED, _STORED_OF_ESTIMATES)
+        for name in (_STORED_OF_ESTIMATES, _STORED)
         for fields in json.loads(idata.attrs.get(name, "[]"))
     ]
     return [

@@ -8,12 +8,13 @@ from itertools import pairwise
 from typing import NamedTuple
 
 import numpy as np
+from scipy.sparse import csr_array
 
 from gpm.basics.arrays import Indicators, Ints
 from gpm.priors.space import ModelSpace
 from gpm.problem import Problem
 from gpm.sampling import schedule
-from gpm.sampling.guide import Scored
+from gpm.sampling.guide import Lesson, correction_from, latest
 from gpm.sampling.kernels.records import JUMP_SUMS, Ledger
 from gpm.sampling.mixing import most_entropy
 from gpm.sampling.modes import ModeSearch, Survey
@@ -44,7 +45,8 @@ class Tuning:
 
     def __init__(self, problem: Problem, found: Survey) -> None:
         self._learnt: Ledger | None = None
-        self._scored = Scored.nothing(problem.space.n_terms) if problem.has_scorer else None
+        self._has_scorer = problem.has_scorer
+        self._lessons: list[Lesson] = []
         self.take(problem.space, found, [])
         self.schedule = schedule.sampling(problem, found.inclusion, self._jumps, None)
 
@@ -71,10 +73,9 @@ class Tuning:
 
     def learn(self, stretch: Stretch) -> None:
         models, draws, ledger = stretch
-        if self._scored is not None:
-            self._scored = self._scored.plus(
-                models, draws["guide_score"], draws["log_bayes_factor"]
-            )
+        if self._has_scorer:
+            lesson = Lesson(csr_array(models), draws["guide_score"], draws["log_bayes_factor"])
+            self._lessons = latest([*self._lessons, lesson])
         self._learnt = ledger if self._learnt is None else self._learnt.plus(ledger)
 
     def review(self, problem: Problem) -> None:
@@ -85,7 +86,7 @@ class Tuning:
             visit = self.schedule.round_sweeps * np.exp(-self.schedule.log_chances)
             inside, outside = self._learnt.terms["inside"], self._learnt.terms["outside"]
             inclusion = (inside + inclusion * visit) / (inside + outside + visit)
-        correction = self._scored.correction(problem.statistics.widths) if self._scored else None
+        correction = correction_from(self._lessons, problem.statistics.widths)
         self.schedule = schedule.sampling(problem, inclusion, self._jumps, self._learnt, correction)
 
 

@@ -1,11 +1,12 @@
 """Learning how a family's scores depart from its guide's, so that the guide can lead further."""
 
 from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
 from scipy import sparse
 
-from gpm.basics.arrays import Floats, Indicators, Ints
+from gpm.basics.arrays import Floats, Ints
 from gpm.problem import Problem
 from gpm.sampling.kernels.records import Curve, Guide
 
@@ -16,8 +17,8 @@ _MOST_OFFSETS = 250
 _RIDGE = 2.0
 """In draws. It shrinks each term's offset, and each coefficient of the curve, toward zero."""
 _CURVE_SDS = 2.0
-_EXCURSIONS = 4
-"""In a sweep."""
+_EXCURSIONS, _CLOSE = 4, 0.2
+"""In a sweep. Under that error no excursion is counted, and one is enough."""
 _TRUSTED_VARIANCE, _MOST_REACH = 3.5, 2.0
 """An excursion is one sweep long where the guide's error has this variance."""
 _LEAST_VISITS, _VISITS_IN_ALL = 1 / 64, 0.5
@@ -38,50 +39,48 @@ class Correction:
     """The standard deviation of what it leaves unexplained in a log Bayes factor."""
 
 
-@dataclass(frozen=True, eq=False)
-class Scored:
-    """The latest draws, with both their scores."""
+class Lesson(NamedTuple):
+    """Draws, with both their scores."""
 
     models: sparse.csr_array
     guide_scores: Floats
     scores: Floats
 
-    @classmethod
-    def nothing(cls, n_terms: int) -> "Scored":
-        return cls(sparse.csr_array((0, n_terms), dtype=np.int8), np.zeros(0), np.zeros(0))
 
-    def plus(self, models: Indicators, guide_scores: Floats, scores: Floats) -> "Scored":
-        return Scored(
-            sparse.vstack([self.models, sparse.csr_array(models)], format="csr")[-_KEPT_DRAWS:],
-            np.append(self.guide_scores, guide_scores)[-_KEPT_DRAWS:],
-            np.append(self.scores, scores)[-_KEPT_DRAWS:],
-        )
+def latest(lessons: list[Lesson]) -> list[Lesson]:
+    """The last few, which hold enough draws."""
+    counts = np.cumsum([len(each.scores) for each in reversed(lessons)])
+    return lessons[-1 - int(np.searchsorted(counts, _KEPT_DRAWS)) :]
 
-    def correction(self, widths: Ints) -> Correction | None:
-        """By ridge regression on the distinct models, if they are enough."""
-        distinct = np.unique(self.scores, return_index=True)[1]
-        distinct = distinct[np.isfinite(self.scores[distinct])]
-        if len(distinct) < _LEAST_MODELS:
-            return None
-        models, guide_scores = self.models[distinct].astype(float), self.guide_scores[distinct]
-        standard = np.stack([guide_scores, models @ widths])
-        centres, sds = standard.mean(axis=1), standard.std(axis=1).clip(1)
-        score, size = (standard - centres[:, None]) / sds[:, None]
-        shares = models.mean(axis=0)
-        terms = np.argsort(-shares * (1 - shares), kind="stable")[:_MOST_OFFSETS]
-        features = [score, size, score * score, score * size, size * size]
-        design = np.column_stack([*features, models[:, terms].toarray()])
-        design -= design.mean(axis=0)
-        errors = self.scores[distinct] - guide_scores
-        errors -= errors.mean()
-        inverse = np.linalg.inv(design.T @ design + _RIDGE * np.eye(design.shape[1]))
-        slopes = inverse @ (design.T @ errors)
-        leverages = np.vecdot(design @ inverse, design) + 1 / len(design)
-        left_out = (errors - design @ slopes) / (1 - leverages)
-        offsets = np.zeros(len(widths))
-        offsets[terms] = slopes[len(features) :]
-        curve = Curve._make([*centres, *(1 / sds), _CURVE_SDS, *slopes[: len(features)]])
-        return Correction(curve, offsets, float(left_out.std()))
+
+def correction_from(lessons: list[Lesson], widths: Ints) -> Correction | None:
+    """By ridge regression on the distinct models, if they are enough."""
+    scores, distinct = np.unique(
+        np.hstack([[], *(each.scores for each in lessons)]), return_index=True
+    )
+    scores, distinct = scores[np.isfinite(scores)], distinct[np.isfinite(scores)]
+    if len(distinct) < _LEAST_MODELS:
+        return None
+    models = sparse.vstack([each.models for each in lessons], format="csr")[distinct].astype(float)
+    guide_scores = np.hstack([each.guide_scores for each in lessons])[distinct]
+    standard = np.stack([guide_scores, models @ widths])
+    centres, sds = standard.mean(axis=1), standard.std(axis=1).clip(1)
+    score, size = (standard - centres[:, None]) / sds[:, None]
+    shares = models.mean(axis=0)
+    terms = np.argsort(-shares * (1 - shares), kind="stable")[:_MOST_OFFSETS]
+    features = [score, size, score * score, score * size, size * size]
+    design = np.column_stack([*features, models[:, terms].toarray()])
+    design -= design.mean(axis=0)
+    errors = scores - guide_scores
+    errors -= errors.mean()
+    inverse = np.linalg.inv(design.T @ design + _RIDGE * np.eye(design.shape[1]))
+    slopes = inverse @ (design.T @ errors)
+    leverages = np.vecdot(design @ inverse, design) + 1 / len(design)
+    left_out = (errors - design @ slopes) / (1 - leverages)
+    offsets = np.zeros(len(widths))
+    offsets[terms] = slopes[len(features) :]
+    curve = Curve._make([*centres, *(1 / sds), _CURVE_SDS, *slopes[: len(features)]])
+    return Correction(curve, offsets, float(left_out.std()))
 
 
 def planned_guide(
@@ -90,7 +89,7 @@ def planned_guide(
     """The better the guide, the further an excursion can go and still be accepted."""
     leanings = (inclusion > 1 - _LEAST_COUNTED).astype(np.int8) - (inclusion < _LEAST_COUNTED)
     no_curve = Curve._make(np.zeros(len(Curve._fields)))
-    plain = Guide(no_curve, np.zeros(len(inclusion)), 0, 0.0, _LEAST_VISITS, 0.0, leanings)
+    plain = Guide(no_curve, np.zeros(len(inclusion)), 0, 0.0, _LEAST_VISITS, 0.0, False, leanings)
     if not problem.has_scorer:
         return plain
     fit_nanoseconds = problem.nanoseconds(float(inclusion @ problem.statistics.widths))
@@ -98,12 +97,14 @@ def planned_guide(
     exchanges *= min(_SEARCHABLE_WINDOW / window, 1) ** 2
     if correction is None:
         return plain._replace(exchanges=exchanges)
+    is_close = correction.error < _CLOSE
     return Guide(
         curve=correction.curve,
         offsets=correction.offsets,
-        excursions=_EXCURSIONS,
+        excursions=1 if is_close else _EXCURSIONS,
         reach=_TRUSTED_VARIANCE / max(correction.error**2, _TRUSTED_VARIANCE / _MOST_REACH),
         least_visits=min(_LEAST_VISITS, _VISITS_IN_ALL / window),
         exchanges=exchanges * min(correction.error, 1),
+        is_close=is_close,
         leanings=leanings,
     )

@@ -140,7 +140,7 @@ def _chances(inclusion: Floats) -> Floats:
 
 
 def _sweeps_a_flip(ledger: Ledger) -> Floats:
-    """About how long each term would keep its value by flips alone. A scorer leaves it large."""
+    """How long each term would keep its value by flips alone. A poor guide leaves it large."""
     sums = ledger.terms
     return sums["inside"] * sums["outside"] / ledger.sweeps / (sums["undecided"] + 1e-3)
 

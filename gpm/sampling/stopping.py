@@ -25,6 +25,8 @@ _DEFAULT_DRAWS, _DEFAULT_TUNE = 1000, 250
 """A default run of `sample`, which is the unit of the budget."""
 _FIRST_SHARE, _DEFAULT_TARGET = 1 / 16, 0.005
 """Of a default run. Shorter ones miss rare modes, and so understate errors as small as that."""
+_FEW_TERMS, _REMEMBERED_SWEEPS = 20, 32
+"""Among so few, most scores are remembered, and so many sweeps take a default draw's time."""
 _SAFETY = 1.05
 """Aim this much past the length that should just meet the target."""
 _LEAST_GROWTH, _MOST_GROWTH = 1.15, 2
@@ -96,7 +98,7 @@ class _Run:
         allowed = budget * (_DEFAULT_DRAWS + _DEFAULT_TUNE) * self.sweeps
         wanted = self._first_length(target)
         history, was_mixed, discarded = History(draws, wanted), True, 0
-        self._start(tune=int(wanted) // 4)
+        self._start(tune=int(min(wanted, self.sweeps * _DEFAULT_DRAWS)) // 4)
         while True:
             self._extend(history, wanted)
             output = history.output(self.tuning.found.best_score)
@@ -124,8 +126,11 @@ class _Run:
         plan = self.tuning.schedule
         to_see_all = plan.round_sweeps * np.exp(-plan.log_chances.min())  # each term in a window
         share = _FIRST_SHARE * min(_DEFAULT_TARGET / target, 1)
-        least = max(share * self.sweeps, 1) * _DEFAULT_DRAWS
-        return float(np.clip(to_see_all, least, self.sweeps * _DEFAULT_DRAWS))
+        sweeps = self.sweeps
+        if self.problem.has_scorer and self.problem.space.n_terms <= _FEW_TERMS:
+            sweeps = _REMEMBERED_SWEEPS
+        least = max(share * sweeps, 1) * _DEFAULT_DRAWS
+        return float(np.clip(to_see_all, least, sweeps * _DEFAULT_DRAWS))
 
     def _start(self, tune: int) -> None:
         """From the best mode, from nothing, from the farthest mode, and then from anywhere."""

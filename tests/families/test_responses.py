@@ -199,7 +199,7 @@ def test_a_laplace_error_that_matters_is_named():
     X = 1.0 * (rng.random((100, 12)) < 0.03)  # Each column is set in about three rows.
     y = 2 * X[:, :6].sum(axis=1) + rng.logistic(size=100) > 1.5
     model = gpm.Model.from_arrays(X[:, X.any(axis=0)], y)
-    assert "laplace error" in kinds(model, draws=4000)
+    assert "laplace error" in kinds(model, draws=16_000)
     assert kinds(real_model("birthwt")) == []
 
 

@@ -37,7 +37,9 @@ def with_idle_groups():
         gamma = gpm.Indicators("gamma", MODEL)
         gpm.LogMarginal("log_marginal", MODEL, gamma, offset=level[np.arange(60) // 6])
         options = {"cores": 1, "progressbar": False, "compute_convergence_checks": False}
-        raw = pm.sample(300, tune=200, chains=2, random_seed=1, **options)
+        raw = pm.sample(
+            300, tune=200, chains=2, random_seed=1, nuts={"target_accept": 0.6}, **options
+        )
     return MODEL.complete(raw, random_seed=1)
 
 

@@ -7,6 +7,7 @@ import numba
 import numpy as np
 import pytest
 from problems import mixed_model, z_scores
+from scipy.sparse import csr_array
 from scipy.special import softmax
 
 import gpm
@@ -14,7 +15,7 @@ from gpm.compiled.seam import implements
 from gpm.problem import Problem
 from gpm.sampling import schedule
 from gpm.sampling.estimates import estimate_inclusion
-from gpm.sampling.guide import Scored
+from gpm.sampling.guide import Lesson, correction_from
 from gpm.sampling.kernels.records import Curve, Guide
 from gpm.sampling.stopping import sample_to_target
 from gpm.sampling.walker import Walker, pack
@@ -67,15 +68,17 @@ def distorted():
         yield Walker(Distorted(**fields_of(model.problem))), models, logs
 
 
-def crooked_guide(reach):
+def crooked_guide(reach, is_close):
     """Nothing in it is right, which may cost time and must not change the answer."""
     curve = Curve(3.0, 4.0, 0.2, 0.5, 1.0, 0.5, -0.4, 0.2, -0.1, 0.3)
     leanings = np.array([1, 0, -1, 0, 1, -1, 0, -1], np.int8)
-    return Guide(curve, np.array([1, -1, -4, 0.5, 4, 0, 0, -1]), 2, reach, 0.2, 1.0, leanings)
+    return Guide(
+        curve, np.array([1, -1, -4, 0.5, 4, 0, 0, -1]), 2, reach, 0.2, 1.0, is_close, leanings
+    )
 
 
-@pytest.mark.parametrize("reach", [None, 0.3, 2.0])
-def test_draws_and_sums_follow_the_scorer(distorted, reach):
+@pytest.mark.parametrize(("reach", "is_close"), [(None, False), (0.3, False), (2.0, True)])
+def test_draws_and_sums_follow_the_scorer(distorted, reach, is_close):
     walker, models, logs = distorted
     chances = np.append(1, np.linspace(0.3, 0.8, 7))
     plan = schedule.sampling(walker.problem, np.full(8, 0.5), [], None)._replace(
@@ -87,7 +90,7 @@ def test_draws_and_sums_follow_the_scorer(distorted, reach):
         jump_rates=np.array([0.5, 1.0]),
     )
     if reach:
-        plan = plan._replace(guide=crooked_guide(reach), swaps=0.05)
+        plan = plan._replace(guide=crooked_guide(reach, is_close), swaps=0.05)
     gamma, sums, draws = walker.walk(np.ones(8, np.int8), plan, 0, 0, propose=True)[0], [], []
     for seed in np.random.default_rng(1).integers(2**62, size=1000):
         gamma, ledger = walker.walk(gamma, plan, 400, seed)
@@ -115,8 +118,7 @@ def test_a_correction_recovers_the_offsets_and_the_error_that_is_left():
     offsets -= offsets.mean()  # Their mean belongs to the curve's slope in the size.
     guide_scores = rng.normal(50, 4, 3000)
     scores = 1.2 * guide_scores + models @ offsets + rng.normal(0, 0.5, 3000)
-    scored = Scored.nothing(20).plus(models, guide_scores, scores)
-    found = scored.correction(np.ones(20, np.int64))
+    found = correction_from([Lesson(csr_array(models), guide_scores, scores)], np.ones(20, int))
     np.testing.assert_allclose(found.offsets, offsets, atol=0.1)
     assert found.curve.score * found.curve.score_scale == pytest.approx(0.2, abs=0.01)
     assert found.error == pytest.approx(0.5, abs=0.03)
@@ -125,7 +127,7 @@ def test_a_correction_recovers_the_offsets_and_the_error_that_is_left():
 def test_a_few_models_teach_no_correction():
     models = np.tile(np.eye(5, dtype=np.int8), (100, 1))
     scores = models @ np.arange(5.0)
-    assert Scored.nothing(5).plus(models, scores, scores).correction(np.ones(5, np.int64)) is None
+    assert correction_from([Lesson(csr_array(models), scores, scores)], np.ones(5, int)) is None
 
 
 @pytest.mark.parametrize("family", ["bernoulli", "poisson"])

@@ -103,7 +103,7 @@ class Cox(Likelihood):
     ) -> Moments:
         return working_moments(RiskSets.of(rows), eta, offset)
 
-    def check_rows(
+    def objections(
         self, design: Design, problem: Problem, draws: Draws, figures: Figures, refit: Refit
     ) -> list[Objection]:
         """Far rows are looked for with the martingale residuals: the events less those expected."""

@@ -63,9 +63,9 @@ class Likelihood(Family):
 
         return set_up(self, design, prior, space)
 
-    def objections(
-        self, design: Design, problem: "Problem", draws: "Draws", figures: "Figures", refit: Refit
-    ) -> list[Objection] | None:
+    def objections_to_estimates(
+        self, problem: "Problem", draws: "Draws", figures: "Figures"
+    ) -> list[Objection]:
         from gpm.families.laplace import checks
 
         fitter, own = cast("LaplaceProblem", problem).fitter, cast("LaplaceDraws", draws)
@@ -73,10 +73,9 @@ class Likelihood(Family):
         found += checks.small_groups(fitter)
         if self.cure_for_overdispersion:
             found += checks.overdispersion(fitter, own, self.cure_for_overdispersion)
-        of_rows = self.check_rows(design, problem, draws, figures, refit)
-        return (found or None) if of_rows is None else found + of_rows
+        return found
 
-    def check_rows(
+    def objections(
         self, design: Design, problem: "Problem", draws: "Draws", figures: "Figures", refit: Refit
     ) -> list[Objection] | None:
         """The family's own objections, or None if the rows are too few to look for any."""

@@ -78,7 +78,7 @@ class StudentT(Likelihood):
     def central_model(self, fitter: "Fitter", space: ModelSpace) -> Ints:
         return central_model(fitter, space)
 
-    def check_rows(
+    def objections(
         self, design: Design, problem: Problem, draws: Draws, figures: Figures, refit: Refit
     ) -> list[Objection] | None:
         rows = self.kept_rows(design)

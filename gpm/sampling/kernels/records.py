@@ -101,6 +101,8 @@ class Guide(NamedTuple):
     """The least chance that a sweep scores a term exactly. After excursions it is the only one."""
     exchanges: float
     """Swaps in a sweep of terms picked blindly, which find the models that the guide cannot see."""
+    is_close: bool
+    """Whether its conditionals, corrected by a few exact ones, are more precise than counts."""
     leanings: Indicators
     """For each term: 1 if it is nearly always in, −1 if nearly always out, and else 0."""
 

@@ -24,7 +24,6 @@ from gpm.sampling.kernels.records import (
     Window,
     Work,
 )
-from gpm.sampling.kernels.sums import add_counts
 from gpm.sampling.kernels.swap import swaps
 from gpm.sampling.kernels.sweep import WILLING, fill_thresholds, sweep
 from gpm.sampling.kernels.terms import (
@@ -190,7 +189,6 @@ def _all_moves(
             terms = work.chosen[: choose_exchange(schedule, window, work, pairs)]
             if len(terms):
                 jump(target, scorer, window, fit, work, needs, terms)
-        add_counts(schedule.guide, window, work)
     return True
 
 

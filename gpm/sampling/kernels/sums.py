@@ -1,6 +1,7 @@
 """The sums from which inclusion probabilities are estimated.
 
-Least squares gives every conditional for next to nothing. A scorer does not, so there it is counts.
+Least squares gives every conditional for next to nothing. A scorer does not, so there they are
+pieced together from the guide's conditionals, a few exact ones, and counts.
 """
 
 import math
@@ -32,7 +33,9 @@ def add_conditionals(work: Work, count: int) -> None:
 
 @inlined
 def add_counts(guide: Guide, window: Window, work: Work) -> None:
-    """After each excursion and each sweep: the indicators of the terms that lean neither way."""
+    """After an excursion: the indicators of the terms that lean neither way."""
+    if guide.is_close:
+        return
     for place, term in enumerate(window.terms[: window.size.terms]):
         weight = (guide.leanings[term] == 0) / (guide.excursions + 1)
         work.inside[place] += weight * work.gamma[term]
@@ -40,18 +43,33 @@ def add_counts(guide: Guide, window: Window, work: Work) -> None:
 
 
 @inlined
-def add_leaning(
-    work: Work, at: np.uint64, leaning: int, guessed: float, exact: float, boost: float
+def add_visit(
+    guide: Guide, work: Work, at: np.uint64, term: int, guessed: float, exact: float, boost: float
 ) -> None:
-    """A term that is nearly always in (`leaning` is 1) or out (−1), by its log odds of being in.
+    """From a term's log odds of being in: `guessed` by the guide, and `exact` if `boost` is not 0.
 
-    Counts would seldom see the other side. So where the guide's `guessed` odds make that remote,
-    its probability is taken from the `exact` odds, times `boost`: 1/chance if they were scored, and
-    else 0. Which rule applies does not depend on the term's own indicator, so the sum is unbiased.
+    `boost` is 1/chance where the term was scored. No choice of rule depends on the term's own
+    indicator, so each sum is unbiased.
     """
-    if _FAR < leaning * guessed < np.inf:
-        astray = boost / (1 + math.exp(leaning * exact))
-    else:
-        astray = 1.0 if (work.held[at] == 1) != (leaning > 0) else 0.0
-    work.inside[at] += work.visits[at] * (1 - astray if leaning > 0 else astray)
-    work.outside[at] += work.visits[at] * (astray if leaning > 0 else 1 - astray)
+    leaning, weight = guide.leanings[term], work.visits[at]
+    inside, outside = work.held[at], 1 - work.held[at]
+    if (
+        leaning != 0 and _FAR < leaning * guessed < np.inf
+    ):  # Counts would seldom see the other side.
+        remote = boost * _probability(-leaning * exact)
+        inside, outside = (1 - remote, remote) if leaning > 0 else (remote, 1 - remote)
+    elif (guide.is_close and leaning == 0) or boost == 1:
+        inside = (1 - boost) * _probability(guessed) + boost * _probability(exact)
+        outside = (1 - boost) * _probability(-guessed) + boost * _probability(-exact)
+    if leaning == 0 and not guide.is_close:
+        weight /= guide.excursions + 1
+    if guide.is_close:
+        work.surplus[at] += weight * (work.held[at] - inside)
+        work.undecided[at] += weight * _probability(guessed) * _probability(-guessed)
+    work.inside[at] += weight * inside
+    work.outside[at] += weight * outside
+
+
+@inlined
+def _probability(log_odds: float) -> float:
+    return 1 / (1 + math.exp(-log_odds))

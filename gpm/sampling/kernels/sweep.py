@@ -23,7 +23,7 @@ from gpm.sampling.kernels.records import (
     Window,
     Work,
 )
-from gpm.sampling.kernels.sums import add_conditionals, add_leaning
+from gpm.sampling.kernels.sums import add_conditionals, add_visit
 from gpm.sampling.kernels.terms import (
     HOPELESS,
     add_term,
@@ -107,9 +107,10 @@ def sweep(
                 change = proposed + (prior - fit.state.score)
             if schedule.greedy:
                 work.visits[at] *= boost
-            elif schedule.guide.leanings[name] != 0:
-                leaning = schedule.guide.leanings[name]
-                add_leaning(work, at, leaning, sign * guessed, sign * change, boost)
+            else:
+                add_visit(
+                    schedule.guide, work, at, window.terms[at], sign * guessed, sign * change, boost
+                )
             if boost == 0:
                 continue
         work.conditionals[at] = sign * change
