@@ -149,6 +149,22 @@ def compare_sampling(
     print(line, flush=True)
 
 
+def wide_fits() -> None:
+    """Default logistic fits at 200 × 5,000, elapsed on all cores."""
+    for slopes, size, seed in [(5, 1.2, 5), (5, 1.2, 1), (3, 2.0, 11), (4, 1.5, 12), (8, 1.0, 13)]:
+        rng = np.random.default_rng(seed)
+        X = rng.standard_normal((200, 5000))
+        y = X[:, :slopes] @ (size * (-1) ** np.arange(slopes)) + rng.logistic(size=200) > 0
+        start = time.perf_counter()
+        model = gpm.Model.from_arrays(X, y)
+        verdict = gpm.diagnose(model.fit(random_seed=1, progressbar=False, log_verdict=False))
+        print(
+            f"200 × 5,000, {slopes} slopes of ±{size}: {time.perf_counter() - start:.0f} s, "
+            f"largest error {verdict.largest_mcse:.4f}, mixed {verdict.mixed}",
+            flush=True,
+        )
+
+
 def main(data_folder: Path | None) -> None:
     small = simulate(50, 20, "poisson", 0, 0.1)
     gpm.Model("y ~ .", small, family="poisson").fit(**QUIET)  # compiles
@@ -161,3 +177,4 @@ def main(data_folder: Path | None) -> None:
             )
         for case in cases(data_folder):
             compare_sampling(*case)
+    wide_fits()

@@ -143,7 +143,7 @@ class Chain:
 
 
 def reviews(tune: int) -> list[int]:
-    """The draws after which the schedule is renewed. It never changes after the last."""
+    """The draws after which the schedule is renewed."""
     return sorted({tune // 8, tune // 4, tune // 2, tune} - {0})
 
 

@@ -10,6 +10,7 @@ import numpy as np
 
 from gpm.sampling.chain import Chain, Stretch, Tuning, reviews
 from gpm.sampling.modes import ModeSearch, best_of_parts
+from gpm.sampling.shortcuts import find_shortcuts
 
 _WARM_UP = 24
 _PARTS = 8
@@ -21,6 +22,8 @@ _SHORT_DRAWS = 4
 """For each default draw. A narrow mode may hold the chain for less than one of those."""
 _CLIMBS = 32
 """After each leg, from the best draws of as many stretches of it."""
+_BATCHES, _TRIAL = 64, 64
+"""A walk that mixes slowly to its end yields shortcuts, which are tried for so many draws."""
 
 
 def tune_by_pilot(tuning: Tuning, search: ModeSearch, sweeps: int) -> None:
@@ -43,6 +46,12 @@ def tune_by_pilot(tuning: Tuning, search: ModeSearch, sweeps: int) -> None:
         tuning.review(problem)
         if not is_new or length * _largest_variance(parts) < _WELL_MIXED:
             return
+    batches = np.stack([each.mean(axis=0) for each in np.array_split(models, _BATCHES)])
+    shortcuts = find_shortcuts(models[None], batches[None], len(models) * spacing)
+    tuning.take(problem.space, tuning.found, shortcuts)
+    tuning.review(problem)
+    chain.learn_from(chain.draw(walker, _TRIAL, sweeps))
+    tuning.review(problem)
 
 
 def _largest_variance(parts: list[Stretch]) -> float:

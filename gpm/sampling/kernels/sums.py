@@ -53,9 +53,7 @@ def add_visit(
     """
     leaning, weight = guide.leanings[term], work.visits[at]
     inside, outside = work.held[at], 1 - work.held[at]
-    if (
-        leaning != 0 and _FAR < leaning * guessed < np.inf
-    ):  # Counts would seldom see the other side.
+    if _FAR < leaning * guessed < np.inf:  # Counts would seldom see the other side.
         remote = boost * _probability(-leaning * exact)
         inside, outside = (1 - remote, remote) if leaning > 0 else (remote, 1 - remote)
     elif (guide.is_close and leaning == 0) or boost == 1:
