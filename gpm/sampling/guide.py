@@ -23,7 +23,9 @@ _TRUSTED_VARIANCE, _MOST_REACH = 3.5, 2.0
 """An excursion is one sweep long where the guide's error has this variance."""
 _LEAST_VISITS, _VISITS_IN_ALL = 1 / 64, 0.5
 """Exact scores a sweep for each term; but beside excursions, no more than so many in all."""
-_MOST_EXCHANGES, _EXCHANGING_NANOSECONDS = 4, 40_000
+FEW_TERMS = 20
+"""Among so few, most scores are remembered, and a short excursion wastes none."""
+_MOST_EXCHANGES, _EXCHANGING_NANOSECONDS = 4.0, 40_000
 """In a sweep. A guide whose error is under 1 needs fewer."""
 _SEARCHABLE_WINDOW = 20
 """Among more terms, a blind pick seldom meets the few good ones, and gets less of the time."""
@@ -98,11 +100,12 @@ def planned_guide(
     if correction is None:
         return plain._replace(exchanges=exchanges)
     is_close = correction.error < _CLOSE
+    reach = _TRUSTED_VARIANCE / max(correction.error**2, _TRUSTED_VARIANCE / _MOST_REACH)
     return Guide(
         curve=correction.curve,
         offsets=correction.offsets,
         excursions=1 if is_close else _EXCURSIONS,
-        reach=_TRUSTED_VARIANCE / max(correction.error**2, _TRUSTED_VARIANCE / _MOST_REACH),
+        reach=1.0 if is_close and window <= FEW_TERMS else reach,
         least_visits=min(_LEAST_VISITS, _VISITS_IN_ALL / window),
         exchanges=exchanges * min(correction.error, 1),
         is_close=is_close,

@@ -14,6 +14,7 @@ from gpm.problem import Problem
 from gpm.sampling.chain import Chain, Stretch, Tuning, reviews
 from gpm.sampling.cost import dearness, default_sweeps
 from gpm.sampling.estimates import Inclusion, estimate_inclusion
+from gpm.sampling.guide import FEW_TERMS
 from gpm.sampling.history import History
 from gpm.sampling.mixing import can_judge, judge_mixing
 from gpm.sampling.modes import ModeSearch, best_of_parts
@@ -25,8 +26,8 @@ _DEFAULT_DRAWS, _DEFAULT_TUNE = 1000, 250
 """A default run of `sample`, which is the unit of the budget."""
 _FIRST_SHARE, _DEFAULT_TARGET = 1 / 16, 0.005
 """Of a default run. Shorter ones miss rare modes, and so understate errors as small as that."""
-_FEW_TERMS, _REMEMBERED_SWEEPS = 20, 32
-"""Among so few, most scores are remembered, and so many sweeps take a default draw's time."""
+_REMEMBERED_LENGTH = 4000
+"""Where most scores are remembered, so many sweeps cost less than the rest of a fit."""
 _SAFETY = 1.05
 """Aim this much past the length that should just meet the target."""
 _LEAST_GROWTH, _MOST_GROWTH = 1.15, 2
@@ -126,11 +127,10 @@ class _Run:
         plan = self.tuning.schedule
         to_see_all = plan.round_sweeps * np.exp(-plan.log_chances.min())  # each term in a window
         share = _FIRST_SHARE * min(_DEFAULT_TARGET / target, 1)
-        sweeps = self.sweeps
-        if self.problem.has_scorer and self.problem.space.n_terms <= _FEW_TERMS:
-            sweeps = _REMEMBERED_SWEEPS
-        least = max(share * sweeps, 1) * _DEFAULT_DRAWS
-        return float(np.clip(to_see_all, least, sweeps * _DEFAULT_DRAWS))
+        least = max(share * self.sweeps, 1) * _DEFAULT_DRAWS
+        if self.problem.has_scorer and self.problem.space.n_terms <= FEW_TERMS:
+            return max(least, _REMEMBERED_LENGTH)
+        return float(np.clip(to_see_all, least, self.sweeps * _DEFAULT_DRAWS))
 
     def _start(self, tune: int) -> None:
         """From the best mode, from nothing, from the farthest mode, and then from anywhere."""

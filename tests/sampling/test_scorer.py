@@ -15,7 +15,7 @@ from gpm.compiled.seam import implements
 from gpm.problem import Problem
 from gpm.sampling import schedule
 from gpm.sampling.estimates import estimate_inclusion
-from gpm.sampling.guide import Lesson, correction_from
+from gpm.sampling.guide import Correction, Lesson, correction_from, planned_guide
 from gpm.sampling.kernels.records import Curve, Guide
 from gpm.sampling.stopping import sample_to_target
 from gpm.sampling.walker import Walker, pack
@@ -167,3 +167,13 @@ def test_a_model_that_the_guide_despises_is_found_at_a_size_limit(distorted):
     found = estimate_inclusion(output)
     assert "under the target" in notes["stopped"]
     assert np.all(np.abs(found.inclusion - 0.7 * liked - 0.3 * despised) < 4.5 * found.mcse + 1e-9)
+
+
+def test_every_guide_has_the_same_types_and_so_one_compiled_kernel(distorted):
+    problem, half = distorted[0].problem, np.full(8, 0.5)
+    curve = crooked_guide(1.0, False).curve
+    corrections = [None, *(Correction(curve, half, error) for error in (0.1, 5.0))]
+    guides = [
+        planned_guide(problem, each, half, window) for each in corrections for window in (8, 99.0)
+    ]
+    assert len({numba.typeof(guide) for guide in guides}) == 1
