@@ -8,7 +8,6 @@ from itertools import pairwise
 from typing import NamedTuple
 
 import numpy as np
-from scipy.sparse import csr_array
 
 from gpm.basics.arrays import Indicators, Ints
 from gpm.priors.space import ModelSpace
@@ -74,7 +73,8 @@ class Tuning:
     def learn(self, stretch: Stretch) -> None:
         models, draws, ledger = stretch
         if self._has_scorer:
-            lesson = Lesson(csr_array(models), draws["guide_score"], draws["log_bayes_factor"])
+            packed = np.packbits(models, axis=1)
+            lesson = Lesson(packed, draws["guide_score"], draws["log_bayes_factor"])
             self._lessons = latest([*self._lessons, lesson])
         self._learnt = ledger if self._learnt is None else self._learnt.plus(ledger)
 

@@ -4,7 +4,6 @@ from dataclasses import dataclass
 from typing import NamedTuple
 
 import numpy as np
-from scipy import sparse
 
 from gpm.basics.arrays import Floats, Ints
 from gpm.problem import Problem
@@ -44,7 +43,8 @@ class Correction:
 class Lesson(NamedTuple):
     """Draws, with both their scores."""
 
-    models: sparse.csr_array
+    models: np.ndarray
+    """Packed in bits."""
     guide_scores: Floats
     scores: Floats
 
@@ -63,15 +63,16 @@ def correction_from(lessons: list[Lesson], widths: Ints) -> Correction | None:
     scores, distinct = scores[np.isfinite(scores)], distinct[np.isfinite(scores)]
     if len(distinct) < _LEAST_MODELS:
         return None
-    models = sparse.vstack([each.models for each in lessons], format="csr")[distinct].astype(float)
+    packed = np.vstack([each.models for each in lessons])[distinct]
+    models = np.unpackbits(packed, axis=1, count=len(widths))
     guide_scores = np.hstack([each.guide_scores for each in lessons])[distinct]
-    standard = np.stack([guide_scores, models @ widths])
+    standard = np.stack([guide_scores, np.einsum("ij,j->i", models, widths)])
     centres, sds = standard.mean(axis=1), standard.std(axis=1).clip(1)
     score, size = (standard - centres[:, None]) / sds[:, None]
     shares = models.mean(axis=0)
     terms = np.argsort(-shares * (1 - shares), kind="stable")[:_MOST_OFFSETS]
     features = [score, size, score * score, score * size, size * size]
-    design = np.column_stack([*features, models[:, terms].toarray()])
+    design = np.column_stack([*features, models[:, terms]])
     design -= design.mean(axis=0)
     errors = scores - guide_scores
     errors -= errors.mean()

@@ -26,7 +26,7 @@ _DEFAULT_DRAWS, _DEFAULT_TUNE = 1000, 250
 """A default run of `sample`, which is the unit of the budget."""
 _FIRST_SHARE, _DEFAULT_TARGET = 1 / 16, 0.005
 """Of a default run. Shorter ones miss rare modes, and so understate errors as small as that."""
-_REMEMBERED_LENGTH = 4000
+_REMEMBERED_LENGTH = 3000
 """Where most scores are remembered, so many sweeps cost less than the rest of a fit."""
 _SAFETY = 1.05
 """Aim this much past the length that should just meet the target."""

@@ -7,7 +7,6 @@ import numba
 import numpy as np
 import pytest
 from problems import mixed_model, z_scores
-from scipy.sparse import csr_array
 from scipy.special import softmax
 
 import gpm
@@ -118,7 +117,9 @@ def test_a_correction_recovers_the_offsets_and_the_error_that_is_left():
     offsets -= offsets.mean()  # Their mean belongs to the curve's slope in the size.
     guide_scores = rng.normal(50, 4, 3000)
     scores = 1.2 * guide_scores + models @ offsets + rng.normal(0, 0.5, 3000)
-    found = correction_from([Lesson(csr_array(models), guide_scores, scores)], np.ones(20, int))
+    found = correction_from(
+        [Lesson(np.packbits(models, axis=1), guide_scores, scores)], np.ones(20, int)
+    )
     np.testing.assert_allclose(found.offsets, offsets, atol=0.1)
     assert found.curve.score * found.curve.score_scale == pytest.approx(0.2, abs=0.01)
     assert found.error == pytest.approx(0.5, abs=0.03)
@@ -127,7 +128,10 @@ def test_a_correction_recovers_the_offsets_and_the_error_that_is_left():
 def test_a_few_models_teach_no_correction():
     models = np.tile(np.eye(5, dtype=np.int8), (100, 1))
     scores = models @ np.arange(5.0)
-    assert correction_from([Lesson(csr_array(models), scores, scores)], np.ones(5, int)) is None
+    assert (
+        correction_from([Lesson(np.packbits(models, axis=1), scores, scores)], np.ones(5, int))
+        is None
+    )
 
 
 @pytest.mark.parametrize("family", ["bernoulli", "poisson"])
