@@ -17,8 +17,10 @@ from benchmarks.peers import installed, run_r
 from benchmarks.sampling import cost
 
 RUNS = 4
+MORE_RUNS = {"gusto.csv": 12, "sonar.csv": 12}
+"""Where a ratio lies near its target."""
 TARGET = 0.02
-"""Cost does not depend on the length of a run, so the runs are short."""
+"""It keeps the runs short, so that the fixed costs of a fit count against gpm."""
 QUIET = {"cores": 1, "progressbar": False}
 R_FAMILIES = {"bernoulli": "binomial", "poisson": "poisson"}
 PEER_CALLS = {
@@ -113,13 +115,15 @@ def cases(data_folder: Path | None) -> Iterator[Case]:
     yield "binary, 250 × 400", wide, "bernoulli", 0.02, {"BAS": 40_000, "mombf": 30}
 
 
-def peer_runs(data: pd.DataFrame, family: str, q: float, peer: str, length: int) -> np.ndarray:
+def peer_runs(
+    data: pd.DataFrame, family: str, q: float, peer: str, length: int, runs: int
+) -> np.ndarray:
     """A row for each run: its CPU seconds, and then the inclusion probabilities."""
     call = PEER_CALLS[peer].format(family=R_FAMILIES[family], q=q, length=length)
     code = f"""
         invisible(loadNamespace("{peer}"))
         y <- d$y; X <- scale(as.matrix(d[names(d) != "y"]))
-        for (seed in 1:{RUNS}) {{
+        for (seed in 1:{runs}) {{
             set.seed(seed)
             spent <- system.time(capture.output(found <- {call}))
             cat(spent[[1]] + spent[[2]], format(found, digits = 12), "\\n")
@@ -127,9 +131,9 @@ def peer_runs(data: pd.DataFrame, family: str, q: float, peer: str, length: int)
     return np.loadtxt(io.StringIO(run_r(code, data)))
 
 
-def own_runs(data: pd.DataFrame, family: str, q: float) -> np.ndarray:
+def own_runs(data: pd.DataFrame, family: str, q: float, runs: int) -> np.ndarray:
     rows, priors = [], {"prior": gpm.FixedG("n"), "model_prior": gpm.Bernoulli(q)}
-    for seed in range(RUNS):
+    for seed in range(runs):
         start = time.process_time()
         model = gpm.Model("y ~ .", data, family=family, **priors)
         idata = model.fit(target_mcse=TARGET, random_seed=seed, log_verdict=False, **QUIET)
@@ -140,10 +144,11 @@ def own_runs(data: pd.DataFrame, family: str, q: float) -> np.ndarray:
 def compare_sampling(
     name: str, data: pd.DataFrame, family: str, q: float, lengths: dict[str, int]
 ) -> None:
-    ours = own_runs(data, family, q)
+    runs = MORE_RUNS.get(name, RUNS)
+    ours = own_runs(data, family, q, runs)
     line = f"{name:<20}gpm {cost(ours):.1e} ({ours[:, 0].mean():.1f} s a run)"
     for peer in filter(installed, lengths):
-        theirs = peer_runs(data, family, q, peer, lengths[peer])
+        theirs = peer_runs(data, family, q, peer, lengths[peer], runs)
         line += f"   {peer} {cost(theirs):.1e} ({theirs[:, 0].mean():.1f} s a run)"
         line += f", ratio {cost(theirs) / cost(ours):,.0f}"
     print(line, flush=True)
