@@ -3,7 +3,7 @@
 from abc import ABC, abstractmethod
 from collections.abc import Mapping
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, ClassVar
+from typing import TYPE_CHECKING, ClassVar, NamedTuple
 
 import numpy as np
 
@@ -16,6 +16,16 @@ from gpm.priors.space import ModelSpace
 if TYPE_CHECKING:
     from gpm.compiled.seam import Bound, Scorer
     from gpm.families.gaussian.table import BayesFactors
+
+
+class RoughFitter(NamedTuple):
+    """A quick scorer, whose fits show which of all the columns a model lacks."""
+
+    scorer: "Scorer"
+    residuals: Floats
+    """The log likelihood's slope in each row's linear predictor, at the last model scored."""
+    columns: Floats
+    """(candidate column, row), with the forced ones projected out."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -34,6 +44,8 @@ class Problem(ABC):
     """For naming columns in messages."""
 
     has_scorer: ClassVar[bool] = False
+    allows_far_moves: ClassVar[bool] = False
+    """Moves without the guide need a scorer that refuses singular models, and a rough fitter."""
 
     @property
     @abstractmethod
@@ -61,6 +73,14 @@ class Problem(ABC):
     def scorer_for_neighbours(self) -> "Scorer | None":
         """One that may start each fit from the last, and need not remember any."""
         return self.scorer()
+
+    def rough_fitter(self) -> RoughFitter:
+        """A new one, for one thread, if the problem `allows_far_moves`."""
+        raise NotImplementedError("the guide's residuals are all that this problem has")
+
+    def guided_for(self, models: Indicators) -> "Problem":
+        """The same posterior, with a guide that is nearer the truth around these `models`."""
+        return self
 
     def bound_scorer(self) -> "Bound | None":
         from gpm.compiled.seam import bind

@@ -21,11 +21,11 @@ from gpm.basics import validate
 from gpm.basics.arrays import Floats, Indicators
 from gpm.basics.messages import listed
 from gpm.enumeration.nested import best_nested
-from gpm.sampling.chain import Chain, Tuning, reviews
+from gpm.sampling.chain import Chain, Stretch, Tuning, reviews
 from gpm.sampling.cost import default_sweeps
 from gpm.sampling.modes import MOST_MODES, ModeSearch
 from gpm.sampling.pilot import tune_by_pilot
-from gpm.sampling.traps import TrapWatch
+from gpm.sampling.traps import BY_JUMPS, TrapWatch
 from gpm.sampling.walker import Walker
 
 _LARGEST_LOG_ODDS = 600
@@ -48,7 +48,7 @@ class _Progress:
     def __init__(self, chain: Chain, tune: int, block: int) -> None:
         self.chain, self.tune, self.block = chain, tune, block
         self.slicer, self.drawn = Slicer(len(chain.gamma)), 0
-        self.watch = TrapWatch()
+        self.watch = TrapWatch(BY_JUMPS)
         self.ahead: deque[tuple[Indicators, np.void]] = deque()
         self.last: Indicators | None = None
 
@@ -75,13 +75,19 @@ class _Progress:
         self.ahead.extend(zip(stretch.models, stretch.draws, strict=True))
         if due is None:
             self.slicer.add(stretch.ledger.terms)
-            if self.block > 1 and (jump := self.watch.escape(stretch, self.chain.tuning)):
-                self.chain.tuning.add(jump)
-                self.chain.tuning.review(walker.problem)
+            if self.block > 1 and not walker.problem.allows_far_moves:
+                self._watch_for_trap(walker, stretch)
             return
         self.chain.learn_from(stretch)
         if self.drawn + count == due:
             self.chain.tuning.review(walker.problem)
+
+    def _watch_for_trap(self, walker: Walker, stretch: Stretch) -> None:
+        tuning = self.chain.tuning
+        trap = self.watch.find(stretch.models, stretch.ledger.sweeps, tuning.schedule.busy)
+        if trap is not None:
+            tuning.add_jump_to(trap)
+            tuning.review(walker.problem)
 
 
 class ModelSpaceStep(BlockedStep):
@@ -141,7 +147,7 @@ class ModelSpaceStep(BlockedStep):
         usual = default_sweeps(problem, self._tuning.schedule, found.modes[0])
         self.sweeps = validate.count("sweeps", usual if sweeps is None else sweeps)
         if self._inputs_at is None:
-            tune_by_pilot(self._tuning, search, min(self.sweeps, usual))
+            self._walker = tune_by_pilot(self._tuning, search, min(self.sweeps, usual))
         self._progress: _Progress | None = None
         self._draws_left, self.was_cut_short = 0, False
         """Whether a chain was begun in this process before the last one had ended."""

@@ -8,7 +8,7 @@ from gpm.basics.arrays import Floats, Ints
 from gpm.compiled.jit import inlined
 from gpm.compiled.simd import float_bits
 
-_SLOTS = 2**18
+_MOST_BITS = 18
 
 
 class Memo(NamedTuple):
@@ -23,9 +23,16 @@ class Memo(NamedTuple):
     scores: Floats
 
 
+NO_MEMO = Memo(np.zeros(0, np.uint64), np.zeros(0, np.uint64), np.zeros(0))
+
+
 def new_memo(n_terms: int) -> Memo:
+    """Among few terms a model's hash is its bits, and it has a slot of its own."""
     keys = np.random.default_rng(0).integers(2**64, size=n_terms, dtype=np.uint64)
-    return Memo(keys, np.zeros(_SLOTS, np.uint64), np.zeros(_SLOTS))
+    if n_terms <= _MOST_BITS:
+        keys[:] = keys << _MOST_BITS | 1 << np.arange(n_terms, dtype=np.uint64)
+    slots = 2 ** min(n_terms, _MOST_BITS)
+    return Memo(keys, np.zeros(slots, np.uint64), np.zeros(slots))
 
 
 @inlined
@@ -39,12 +46,12 @@ def key_of(memo: Memo, terms: Ints, count: int) -> np.uint64:
 @inlined
 def recall(memo: Memo, key: np.uint64) -> float:
     """NaN for a model that is not there."""
-    slot = key & np.uint64(_SLOTS - 1)
+    slot = key & np.uint64(len(memo.tags) - 1)
     score = memo.scores[slot]
     return score if memo.tags[slot] == key ^ np.uint64(float_bits(score)) else np.nan
 
 
 @inlined
 def remember(memo: Memo, key: np.uint64, score: float) -> None:
-    slot = key & np.uint64(_SLOTS - 1)
+    slot = key & np.uint64(len(memo.tags) - 1)
     memo.scores[slot], memo.tags[slot] = score, key ^ np.uint64(float_bits(score))

@@ -4,6 +4,7 @@ The PyMC step, `fit` and the studies all drive this class. It holds no kernel me
 to copy, and any thread's walker can move it on.
 """
 
+from functools import reduce
 from itertools import pairwise
 from typing import NamedTuple
 
@@ -13,14 +14,19 @@ from gpm.basics.arrays import Indicators, Ints
 from gpm.priors.space import ModelSpace
 from gpm.problem import Problem
 from gpm.sampling import schedule
-from gpm.sampling.guide import Lesson, correction_from, latest
-from gpm.sampling.kernels.records import JUMP_SUMS, Ledger
+from gpm.sampling.experience import Experience
+from gpm.sampling.guide import correction_from
+from gpm.sampling.kernels.records import JUMP_SUMS, Ledger, Schedule
 from gpm.sampling.mixing import most_entropy
+from gpm.sampling.model_types import planned_types
 from gpm.sampling.modes import ModeSearch, Survey
 from gpm.sampling.shortcuts import Jump
+from gpm.sampling.traps import BY_LEAPS, TrapWatch
 from gpm.sampling.walker import Walker
 
 _MOST_RANDOM_TERMS = 6
+_TRAP_PICKS = 0.5
+"""In a sweep. Most find the terms out of line, and cost nothing."""
 _NEGLIGIBLE = 10.0
 """A chain is lost if all that it roams has this much less log probability than the best model."""
 
@@ -40,14 +46,16 @@ class Stretch(NamedTuple):
 
 
 class Tuning:
-    """The schedule of one chain or of several, and what has been learnt for it."""
+    """The schedule of one chain or of several, and what has been learnt for it.
+
+    No attribute is changed in place, so a shallow copy is independent.
+    """
 
     def __init__(self, problem: Problem, found: Survey) -> None:
         self._learnt: Ledger | None = None
-        self._has_scorer = problem.has_scorer
-        self._lessons: list[Lesson] = []
+        self._experience = Experience() if problem.has_scorer else None
         self.take(problem.space, found, [])
-        self.schedule = schedule.sampling(problem, found.inclusion, self._jumps, None)
+        self.review(problem)
 
     def take(self, space: ModelSpace, found: Survey, shortcuts: list[Jump]) -> None:
         """Replace the jumps, from the next review on."""
@@ -55,9 +63,10 @@ class Tuning:
         if self._learnt is not None:
             self._learnt = self._learnt._replace(jumps=np.zeros(len(self._jumps), JUMP_SUMS))
 
-    def add(self, jump: Jump) -> None:
-        """One more, from the next review on."""
-        self._jumps = [*self._jumps, jump]
+    def add_jump_to(self, trap: Ints) -> None:
+        """From the best mode to the model of these terms, from the next review on."""
+        terms = np.setxor1d(trap, self.found.modes[0])
+        self._jumps = [*self._jumps, Jump(terms, self.found.hub[terms], least_picks=_TRAP_PICKS)]
         if self._learnt is not None:
             sums = np.append(self._learnt.jumps, np.zeros(1, JUMP_SUMS))
             self._learnt = self._learnt._replace(jumps=sums)
@@ -72,22 +81,44 @@ class Tuning:
 
     def learn(self, stretch: Stretch) -> None:
         models, draws, ledger = stretch
-        if self._has_scorer:
-            packed = np.packbits(models, axis=1)
-            lesson = Lesson(packed, draws["guide_score"], draws["log_bayes_factor"])
-            self._lessons = latest([*self._lessons, lesson])
+        if self._experience:
+            scores = draws["guide_score"], draws["log_bayes_factor"]
+            self._experience = self._experience.with_draws(models, *scores)
         self._learnt = ledger if self._learnt is None else self._learnt.plus(ledger)
+
+    def digest(self, problem: Problem) -> Problem:
+        """Fit types to the draws. From the next review on, the chains must walk on the result."""
+        if self._experience:
+            self._experience, problem = self._experience.digested(problem)
+        return problem
 
     def review(self, problem: Problem) -> None:
         """Renew the schedule from all that has been learnt."""
-        inclusion = self.found.inclusion
+        inclusion, correction = self.found.inclusion, None
         if self._learnt is not None:
             # The first guess counts as much as one visit to a window.
             visit = self.schedule.round_sweeps * np.exp(-self.schedule.log_chances)
-            inside, outside = self._learnt.terms["inside"], self._learnt.terms["outside"]
+            inside, outside = (self._learnt.terms[name].clip(0) for name in ("inside", "outside"))
             inclusion = (inside + inclusion * visit) / (inside + outside + visit)
-        correction = correction_from(self._lessons, problem.statistics.widths)
-        self.schedule = schedule.sampling(problem, inclusion, self._jumps, self._learnt, correction)
+        if self._experience:
+            correction = correction_from(self._experience.lessons, problem.statistics.widths)
+        self._inclusion = inclusion
+        plan = schedule.sampling(problem, inclusion, self._jumps, self._learnt, correction)
+        self.schedule: Schedule = plan
+        self.share(())
+
+    def share(self, traps: tuple[Ints, ...]) -> None:
+        """Let every chain leap to and from these."""
+        if self._experience:
+            self.schedule = self.schedule_with(traps)
+            self._experience = self._experience.with_traps(traps)
+
+    def schedule_with(self, traps: tuple[Ints, ...]) -> Schedule:
+        """For a chain that has met traps of its own, under a scorer."""
+        assert self._experience is not None
+        known = self._experience.with_traps(traps)
+        types = planned_types(known.types, known.traps, self._inclusion)
+        return schedule.with_leaps(self.schedule, types)
 
 
 def _over_gaps(space: ModelSpace) -> list[Jump]:
@@ -101,6 +132,8 @@ class Chain:
     def __init__(self, tuning: Tuning, rng: np.random.Generator) -> None:
         self.tuning, self.rng = tuning, rng
         self.gamma = tuning.found.hub
+        self._traps: tuple[Ints, ...] = ()
+        self._watch = TrapWatch(BY_LEAPS)
 
     def start(self, walker: Walker, wish: Indicators, sweeps: int) -> None:
         """Go to an allowed model, some sweeps away from `wish`."""
@@ -122,7 +155,27 @@ class Chain:
         return self.near(mode if self.rng.random() < 0.5 else found.far_start, space)
 
     def draw(self, walker: Walker, count: int, sweeps: int) -> Stretch:
-        trail, ledger = walker.draw(self.gamma, self.tuning.schedule, count, sweeps, self._seed())
+        """A chain that can leap, and whose windows change, stops often to look for a trap."""
+        plan = self.tuning.schedule
+        if not walker.problem.allows_far_moves or len(plan.busy) == len(self.gamma):
+            return self._draw(walker, plan, count, sweeps)
+        parts, length = [], -(-BY_LEAPS.sweeps // sweeps)
+        for done in range(0, count, length):
+            own = self.tuning.schedule_with(self._traps) if self._traps else plan
+            parts.append(part := self._draw(walker, own, min(length, count - done), sweeps))
+            if (trap := self._watch.find(part.models, part.ledger.sweeps, plan.busy)) is not None:
+                self._traps += (trap,)
+        models, draws, ledgers = zip(*parts, strict=True)
+        return Stretch(np.vstack(models), np.hstack(draws), reduce(Ledger.plus, ledgers))
+
+    def share_traps(self) -> None:
+        """With the chains that have the same tuning, while none of them is drawing."""
+        if self._traps:
+            self.tuning.share(self._traps)
+            self._traps = ()
+
+    def _draw(self, walker: Walker, plan: Schedule, count: int, sweeps: int) -> Stretch:
+        trail, ledger = walker.draw(self.gamma, plan, count, sweeps, self._seed())
         self.gamma, draws = trail.models[-1], np.empty(count, DRAW)
         draws["log_bayes_factor"] = trail.states["score"]
         draws[["guide_score", "inflation"]] = trail.states[["guide_score", "inflation"]]

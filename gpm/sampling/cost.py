@@ -5,14 +5,22 @@ import numpy as np
 from gpm.basics.arrays import Indicators, Ints
 from gpm.priors.g import MixturePrior
 from gpm.problem import Problem
+from gpm.sampling.guide import FEW_TERMS
 from gpm.sampling.kernels.records import Schedule
 from gpm.sampling.schedule import window_size
 
+DEFAULT_DRAWS, DEFAULT_TUNE = 1000, 250
+"""A default run of `sample`, which is the unit of the budget."""
+_FIRST_SHARE, _DEFAULT_TARGET = 1 / 16, 0.005
+"""Of a default run. Shorter ones miss rare modes, and so understate errors as small as that."""
+_REMEMBERED_LENGTH = 3000
+"""Where most scores are remembered, so many sweeps cost less than the rest of a fit."""
 _DRAW_MICROSECONDS = 400
 """The work in a default draw, which makes PyMC's own cost for a draw small."""
 _MOST_SWEEPS = 256
-_REMEMBERED_TERMS, _MOST_SCORED_SWEEPS = 12, 16
-"""With so few terms every score is soon remembered."""
+_MOST_SCORED_SWEEPS = 16
+_WHOLLY_FITTED = 12
+"""So many terms make fewer models than the shortest `sample` scores, and none is fitted twice."""
 _FITS_A_MIXTURE = 4
 """A score under a mixture may fit the model at several values of g."""
 
@@ -21,16 +29,26 @@ def default_sweeps(problem: Problem, plan: Schedule, best: Ints) -> int:
     """Sweeps in a draw, for models like the `best`."""
     widths = problem.statistics.widths
     p, k = len(widths), widths[best].sum()
-    if problem.has_scorer and p <= _REMEMBERED_TERMS:
-        return _MOST_SCORED_SWEEPS
     if problem.has_scorer:
         microseconds = _scoring_microseconds(problem, plan, len(best), float(k + 1))
+        if p <= _WHOLLY_FITTED:
+            return _MOST_SCORED_SWEEPS
         return int(np.clip(_DRAW_MICROSECONDS / microseconds, 1, _MOST_SCORED_SWEEPS))
     window = min(p, window_size(p, len(best)))
     scan = window / (100 if window == p else 15)  # A changing window needs new inner products.
     wide_terms = window * np.mean((widths - 1.0) ** 2 * (widths / 6 + k / 2)) / 1000
     updates = (3 + k / 2) * (0.1 + k * window * widths.mean() / 5000)
     return int(np.clip(_DRAW_MICROSECONDS / (scan + wide_terms + updates), 1, _MOST_SWEEPS))
+
+
+def first_length(problem: Problem, plan: Schedule, sweeps: int, target: float) -> float:
+    """The sweeps of each chain before the first look, if `sweeps` make a default draw."""
+    to_see_all = plan.round_sweeps * np.exp(-plan.log_chances.min())  # each term in a window
+    share = _FIRST_SHARE * min(_DEFAULT_TARGET / target, 1)
+    least = max(share * sweeps, 1) * DEFAULT_DRAWS
+    if problem.has_scorer and problem.space.n_terms <= FEW_TERMS:
+        return max(least, _REMEMBERED_LENGTH)
+    return float(np.clip(to_see_all, least, sweeps * DEFAULT_DRAWS))
 
 
 def dearness(problem: Problem, plan: Schedule, models: Indicators, sweeps: int) -> float:
@@ -49,6 +67,13 @@ def _scoring_microseconds(problem: Problem, plan: Schedule, size: float, columns
     """For the exact scores of one sweep, among models of so many terms and columns."""
     guide, window = plan.guide, np.exp(plan.log_chances).sum()
     visits = window * (guide.least_visits if guide.excursions else 1 / 2)
-    scores = guide.excursions + visits + plan.swaps * size + guide.exchanges
+    scores = (
+        guide.excursions
+        + visits
+        + plan.swaps * size
+        + guide.exchanges
+        + plan.leaps
+        + plan.scouting.rate / 2
+    )
     fits = scores * (_FITS_A_MIXTURE if isinstance(problem.prior, MixturePrior) else 1)
     return fits * problem.nanoseconds(columns) / 1000

@@ -31,16 +31,29 @@ class Inclusion(NamedTuple):
     """(chain, batch, p): the inclusion probabilities along the chains."""
 
 
+class Shares(NamedTuple):
+    inclusion: Floats
+    exclusion: Floats
+    deviations: Floats
+    """(chain, batch, p): how far each batch moves `inclusion`, to first order."""
+
+
+def shares_of(inside: Floats, outside: Floats) -> Shares:
+    """From sums (chain, batch, p). Both shares are 0 for a term that no sweep visited."""
+    total = (inside + outside).mean(axis=(0, 1))
+    total[total < 1e-200] = np.inf
+    inclusion, exclusion = inside.mean(axis=(0, 1)) / total, outside.mean(axis=(0, 1)) / total
+    return Shares(
+        inclusion, exclusion, inside * (exclusion / total) - outside * (inclusion / total)
+    )
+
+
 def estimate_inclusion(output: Output) -> Inclusion:
     inside, outside, surplus = _batch_sums(output.gamma, output.sums)
-    total = (inside + outside).mean(axis=(0, 1))
-    unseen = total < 1e-200  # No sweep visited the term, so count its draws.
-    total[unseen] = 1
-    inclusion, exclusion = inside.mean(axis=(0, 1)) / total, outside.mean(axis=(0, 1)) / total
+    inclusion, exclusion, deviations = shares_of(inside, outside)
+    unseen = inclusion + exclusion == 0
     inclusion[unseen] = output.gamma[..., unseen].mean(axis=(0, 1))
     exclusion[unseen] = 1 - inclusion[unseen]
-    # To first order, each batch moves the ratio by this much.
-    deviations = inside * (exclusion / total) - outside * (inclusion / total)
     terms, noise = _explained_noise(deviations, surplus, np.minimum(inclusion, exclusion))
     shift = noise.mean(axis=(0, 1))
     deviations[..., terms] -= noise - shift

@@ -1,5 +1,6 @@
 """Learning how a family's scores depart from its guide's, so that the guide can lead further."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
 
@@ -9,7 +10,6 @@ from gpm.basics.arrays import Floats, Ints
 from gpm.problem import Problem
 from gpm.sampling.kernels.records import Curve, Guide
 
-_KEPT_DRAWS = 4000
 _LEAST_MODELS = 24
 """Distinct ones. A posterior on fewer has all its scores remembered, and needs no guide."""
 _MOST_OFFSETS = 250
@@ -30,6 +30,11 @@ _SEARCHABLE_WINDOW = 20
 """Among more terms, a blind pick seldom meets the few good ones, and gets less of the time."""
 _LEAST_COUNTED = 0.002
 """A term whose probability is nearer to 0 or 1 leans that way."""
+_ROUGH_EXCURSIONS, _ROUGH_THRIFT = 2, 0.3
+"""Where the chains scout, a sweep has so many excursions, and this share of its blind moves."""
+_BOLDNESS, _MOST_BOLDNESS = 0.1, 0.6
+"""The guide errs most at high scores. Overrating those, by this times its error's variance for
+each sd of the score, makes visits there more frequent and shorter."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -49,13 +54,7 @@ class Lesson(NamedTuple):
     scores: Floats
 
 
-def latest(lessons: list[Lesson]) -> list[Lesson]:
-    """The last few, which hold enough draws."""
-    counts = np.cumsum([len(each.scores) for each in reversed(lessons)])
-    return lessons[-1 - int(np.searchsorted(counts, _KEPT_DRAWS)) :]
-
-
-def correction_from(lessons: list[Lesson], widths: Ints) -> Correction | None:
+def correction_from(lessons: Sequence[Lesson], widths: Ints) -> Correction | None:
     """By ridge regression on the distinct models, if they are enough."""
     scores, distinct = np.unique(
         np.hstack([[], *(each.scores for each in lessons)]), return_index=True
@@ -84,6 +83,16 @@ def correction_from(lessons: list[Lesson], widths: Ints) -> Correction | None:
     offsets[terms] = slopes[len(features) :]
     curve = Curve._make([*centres, *(1 / sds), _CURVE_SDS, *slopes[: len(features)]])
     return Correction(curve, offsets, float(left_out.std()))
+
+
+def beside_scouting(guide: Guide, error: float) -> Guide:
+    boldness = min(_BOLDNESS * error**2, _MOST_BOLDNESS)
+    return guide._replace(
+        curve=guide.curve._replace(score=guide.curve.score + boldness),
+        excursions=_ROUGH_EXCURSIONS,
+        least_visits=_ROUGH_THRIFT * guide.least_visits,
+        exchanges=_ROUGH_THRIFT * guide.exchanges,
+    )
 
 
 def planned_guide(

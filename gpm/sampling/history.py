@@ -53,9 +53,7 @@ class History:
         count, sweeps, plan = len(self._batches), self.sweeps, []
         while count < _BATCHES or (count + 1) * self.batch_draws * sweeps <= length:
             plan.append(sweeps)
-            count, sweeps = (
-                (_BATCHES, 2 * sweeps) if count + 1 == 2 * _BATCHES else (count + 1, sweeps)
-            )
+            count, sweeps = _with_one_more(count, sweeps)
         return plan
 
     def add(self, stretches: list[Stretch]) -> None:
@@ -63,9 +61,10 @@ class History:
         sums = [[each.ledger.terms[name] for name in ESTIMATED_FROM] for each in stretches]
         models = np.stack([each.models for each in stretches])
         batch = _Batch(models, np.stack([each.draws for each in stretches]), np.array(sums))
-        batches, sweeps = [*self._batches, batch], self.sweeps
-        if len(batches) == 2 * _BATCHES:
-            batches, sweeps = list(map(_merged, batches[::2], batches[1::2])), 2 * sweeps
+        count, sweeps = _with_one_more(len(self._batches), self.sweeps)
+        batches = [*self._batches, batch]
+        if count < len(batches):
+            batches = list(map(_merged, batches[::2], batches[1::2]))
         self._batches, self.sweeps = batches, sweeps
 
     def output(self, best_score: float) -> Output:
@@ -84,6 +83,11 @@ class History:
             inflation=draws["inflation"],
             shortfall=best_score - draws["score"],
         )
+
+
+def _with_one_more(count: int, sweeps: int) -> tuple[int, int]:
+    """The number of batches and the spacing of their draws, after any merger."""
+    return (_BATCHES, 2 * sweeps) if count + 1 == 2 * _BATCHES else (count + 1, sweeps)
 
 
 def _merged(first: _Batch, second: _Batch) -> _Batch:

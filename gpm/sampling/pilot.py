@@ -9,8 +9,10 @@ from itertools import pairwise
 import numpy as np
 
 from gpm.sampling.chain import Chain, Stretch, Tuning, reviews
+from gpm.sampling.estimates import shares_of
 from gpm.sampling.modes import ModeSearch, best_of_parts
 from gpm.sampling.shortcuts import find_shortcuts
+from gpm.sampling.walker import Walker
 
 _WARM_UP = 24
 _PARTS = 8
@@ -23,11 +25,14 @@ _SHORT_DRAWS = 4
 _CLIMBS = 32
 """After each leg, from the best draws of as many stretches of it."""
 _BATCHES, _TRIAL = 64, 64
-"""A walk that mixes slowly to its end yields shortcuts, which are tried for so many draws."""
+"""A walk that mixes slowly to its end yields shortcuts or types, tried for so many draws."""
 
 
-def tune_by_pilot(tuning: Tuning, search: ModeSearch, sweeps: int) -> None:
-    """`sweeps` make a default draw. The seed is fixed, as it is in the rest of the search."""
+def tune_by_pilot(tuning: Tuning, search: ModeSearch, sweeps: int) -> Walker:
+    """Return the walker that suits the tuning. `sweeps` make a default draw.
+
+    The seed is fixed, as it is in the rest of the search.
+    """
     walker, problem = search.walker, search.walker.problem
     chain, spacing = Chain(tuning, np.random.default_rng(0)), max(sweeps // _SHORT_DRAWS, 1)
     for done, due in pairwise([0, *reviews(_WARM_UP)]):
@@ -45,19 +50,21 @@ def tune_by_pilot(tuning: Tuning, search: ModeSearch, sweeps: int) -> None:
             tuning.take(problem.space, found, [])
         tuning.review(problem)
         if not is_new or length * _largest_variance(parts) < _WELL_MIXED:
-            return
-    batches = np.stack([each.mean(axis=0) for each in np.array_split(models, _BATCHES)])
-    shortcuts = find_shortcuts(models[None], batches[None], len(models) * spacing)
-    tuning.take(problem.space, tuning.found, shortcuts)
-    tuning.review(problem)
+            return walker
+    chain.share_traps()
+    if problem.allows_far_moves:
+        walker = Walker(tuning.digest(problem))
+    else:
+        batches = np.stack([each.mean(axis=0) for each in np.array_split(models, _BATCHES)])
+        shortcuts = find_shortcuts(models[None], batches[None], len(models) * spacing)
+        tuning.take(problem.space, tuning.found, shortcuts)
+    tuning.review(walker.problem)
     chain.learn_from(chain.draw(walker, _TRIAL, sweeps))
-    tuning.review(problem)
+    tuning.review(walker.problem)
+    return walker
 
 
 def _largest_variance(parts: list[Stretch]) -> float:
     """Between the parts' estimates of an inclusion probability."""
-    sums = np.stack([part.ledger.terms for part in parts])
-    inside, outside = sums["inside"], sums["outside"]
-    total = (inside + outside).mean(axis=0).clip(1e-200)
-    deviations = (inside * outside.mean(axis=0) - outside * inside.mean(axis=0)) / total / total
-    return float(deviations.var(axis=0, ddof=1).max())
+    sums = np.stack([part.ledger.terms for part in parts])[None]
+    return float(shares_of(sums["inside"], sums["outside"]).deviations[0].var(axis=0, ddof=1).max())

@@ -9,8 +9,9 @@ import numpy as np
 
 from gpm.basics.arrays import Floats, Ints
 from gpm.problem import Problem
-from gpm.sampling.guide import Correction, planned_guide
-from gpm.sampling.kernels.records import Ledger, Schedule
+from gpm.sampling.guide import Correction, beside_scouting, planned_guide
+from gpm.sampling.kernels.records import Ledger, Schedule, Scouting, Types
+from gpm.sampling.model_types import ONE_TYPE, planned_types
 from gpm.sampling.shortcuts import Jump
 from gpm.sampling.walker import pack
 
@@ -53,6 +54,18 @@ _TERMS_A_SHORTCUT = 12
 _PICKS_A_TRY = 10
 _SPEED_UP = 10
 """Shortcuts aim to cross a slow direction this many times as often. Then others matter more."""
+_POOR_GUIDE = 0.8
+"""With a larger error, among more terms than a window holds, the chains scout."""
+_SCOUTING_WINDOW, _SCOUTING_SWAPS = 0.45, 0.1
+"""Then windows and exact swaps are cut to these shares. Each idle term that an excursion takes in
+adds to the guide's error, and scouts find the useful ones."""
+_SCOUTS, _OPENINGS, _STRONG, _LEAST_SCOUTED = 2.0, 2.0, -3.0, 0.05
+"""The fields of `Scouting`. The last is the least mobility, which a certain term has."""
+_CELLS_A_NANOSECOND, _FITS_A_SCAN = 35, 6
+"""Of a scout's pass over all columns. Scouts are fewer where that takes more than so many fits."""
+_LEAPS = 2.0
+"""In a sweep, once there are types."""
+_NO_TYPES = planned_types(ONE_TYPE, (), np.zeros(0))
 _CLIMBING_SWEEPS, _CLIMBING_SWAPS = 50, 100
 
 
@@ -65,7 +78,9 @@ def sampling(
 ) -> Schedule:
     """A schedule for these estimates of the inclusion probabilities and, if any, these counts."""
     space, widths = problem.space, problem.statistics.widths
-    chances = _chances(inclusion)
+    guide_error = correction.error if correction else 0.0
+    scouting = _scouting(problem, inclusion, guide_error)
+    chances = _chances(inclusion, _SCOUTING_WINDOW if scouting.rate else 1.0)
     for jump in jumps:
         chances[jump.terms] = 1
     idle, doubt = chances < 1, np.sqrt((inclusion * (1 - inclusion)).clip(0))
@@ -78,6 +93,8 @@ def sampling(
     rounds = max(rounds, int(inclusion @ widths) // 4)
     if guide.excursions:
         swaps, rounds = swaps * _EXACT_SWAPS, rounds // _ROUND_SWEEPS
+    if scouting.rate:
+        guide, swaps = beside_scouting(guide, guide_error), swaps * _SCOUTING_SWAPS
     return Schedule(
         busy=np.flatnonzero(~idle),
         log_chances=np.log(chances),
@@ -92,6 +109,9 @@ def sampling(
         round_sweeps=rounds,
         greedy=False,
         guide=guide,
+        scouting=scouting,
+        types=_NO_TYPES,
+        leaps=0.0,
     )
 
 
@@ -112,7 +132,24 @@ def climbing(problem: Problem, terms: Ints) -> Schedule:
         round_sweeps=_CLIMBING_SWEEPS,
         greedy=True,
         guide=planned_guide(problem, None, np.zeros(len(widths)), len(widths)),
+        scouting=Scouting(0.0, _OPENINGS, _STRONG, np.zeros(0)),
+        types=_NO_TYPES,
+        leaps=0.0,
     )
+
+
+def with_leaps(plan: Schedule, types: Types) -> Schedule:
+    return plan._replace(types=types, leaps=_LEAPS if len(types.terms) else 0.0)
+
+
+def _scouting(problem: Problem, inclusion: Floats, guide_error: float) -> Scouting:
+    if not problem.allows_far_moves or len(inclusion) <= _WHOLE_WINDOW or guide_error < _POOR_GUIDE:
+        return Scouting(0.0, _OPENINGS, _STRONG, np.zeros(0))
+    guide = problem.statistics
+    fit = problem.nanoseconds(float(inclusion @ guide.widths))
+    scan = guide.n * len(guide.columns) / _CELLS_A_NANOSECOND
+    mobility = np.sqrt((1 - inclusion).clip(0)).clip(_LEAST_SCOUTED)
+    return Scouting(_SCOUTS * min(_FITS_A_SCAN * fit / scan, 1.0), _OPENINGS, _STRONG, mobility)
 
 
 def _thrift(widths: Ints) -> Floats:
@@ -125,9 +162,9 @@ def window_size(p: int, size: float) -> float:
     return p if p <= _WHOLE_WINDOW else max(_LEAST_WINDOW, by_size, math.sqrt(p))
 
 
-def _chances(inclusion: Floats) -> Floats:
+def _chances(inclusion: Floats, share: float) -> Floats:
     """Chances of joining a window that rise with the root of the inclusion probability."""
-    wanted = window_size(len(inclusion), inclusion.sum())
+    wanted = share * window_size(len(inclusion), inclusion.sum())
     if len(inclusion) <= 1.25 * wanted:
         return np.ones(len(inclusion))
     chances = np.sqrt(inclusion + 1e-300)

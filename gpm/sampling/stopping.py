@@ -12,9 +12,8 @@ from gpm.basics.messages import progress
 from gpm.basics.parallel import workers
 from gpm.problem import Problem
 from gpm.sampling.chain import Chain, Stretch, Tuning, reviews
-from gpm.sampling.cost import dearness, default_sweeps
+from gpm.sampling.cost import DEFAULT_DRAWS, DEFAULT_TUNE, dearness, default_sweeps, first_length
 from gpm.sampling.estimates import Inclusion, estimate_inclusion
-from gpm.sampling.guide import FEW_TERMS
 from gpm.sampling.history import History
 from gpm.sampling.mixing import can_judge, judge_mixing
 from gpm.sampling.modes import ModeSearch, best_of_parts
@@ -22,12 +21,6 @@ from gpm.sampling.output import Output
 from gpm.sampling.shortcuts import find_shortcuts
 from gpm.sampling.walker import Walker
 
-_DEFAULT_DRAWS, _DEFAULT_TUNE = 1000, 250
-"""A default run of `sample`, which is the unit of the budget."""
-_FIRST_SHARE, _DEFAULT_TARGET = 1 / 16, 0.005
-"""Of a default run. Shorter ones miss rare modes, and so understate errors as small as that."""
-_REMEMBERED_LENGTH = 3000
-"""Where most scores are remembered, so many sweeps cost less than the rest of a fit."""
 _SAFETY = 1.05
 """Aim this much past the length that should just meet the target."""
 _LEAST_GROWTH, _MOST_GROWTH = 1.15, 2
@@ -96,10 +89,10 @@ class _Run:
 
     def until(self, target: float, budget: int, draws: int) -> str:
         """Sample, and say why that ended."""
-        allowed = budget * (_DEFAULT_DRAWS + _DEFAULT_TUNE) * self.sweeps
-        wanted = self._first_length(target)
+        allowed = budget * (DEFAULT_DRAWS + DEFAULT_TUNE) * self.sweeps
+        wanted = first_length(self.problem, self.tuning.schedule, self.sweeps, target)
         history, was_mixed, discarded = History(draws, wanted), True, 0
-        self._start(tune=int(min(wanted, self.sweeps * _DEFAULT_DRAWS)) // 4)
+        self._start(tune=int(min(wanted, self.sweeps * DEFAULT_DRAWS)) // 4)
         while True:
             self._extend(history, wanted)
             output = history.output(self.tuning.found.best_score)
@@ -122,15 +115,6 @@ class _Run:
             if is_far and _FRESH_GROWTH * discarded <= length <= left / _FRESH_GROWTH:
                 self._review(output, found, length)
                 history, discarded = History(draws, wanted), length
-
-    def _first_length(self, target: float) -> float:
-        plan = self.tuning.schedule
-        to_see_all = plan.round_sweeps * np.exp(-plan.log_chances.min())  # each term in a window
-        share = _FIRST_SHARE * min(_DEFAULT_TARGET / target, 1)
-        least = max(share * self.sweeps, 1) * _DEFAULT_DRAWS
-        if self.problem.has_scorer and self.problem.space.n_terms <= FEW_TERMS:
-            return max(least, _REMEMBERED_LENGTH)
-        return float(np.clip(to_see_all, least, self.sweeps * _DEFAULT_DRAWS))
 
     def _start(self, tune: int) -> None:
         """From the best mode, from nothing, from the farthest mode, and then from anywhere."""
@@ -157,14 +141,19 @@ class _Run:
             history.add(stretches)
             if self.kept is None or history.is_full:
                 self.kept = history
+        for chain in self.chains:
+            chain.share_traps()
 
     def _review(self, output: Output, found: Inclusion, length: int) -> None:
         """Search on from the best draws, so a mode that trapped one chain gets its jump."""
         assert output.shortfall is not None
         models = output.gamma.reshape(-1, output.gamma.shape[-1])
         known = best_of_parts(models, -output.shortfall.ravel(), _CLIMBS)
-        trial = int(_TRIAL_SHARE * length)
-        shortcuts = self.tuning.shortcuts + find_shortcuts(output.gamma, found.batches, length)
+        trial, shortcuts = int(_TRIAL_SHARE * length), []
+        if self.problem.allows_far_moves:
+            self.problem, self.idle = self.tuning.digest(self.problem), LifoQueue()
+        else:
+            shortcuts = self.tuning.shortcuts + find_shortcuts(output.gamma, found.batches, length)
         self.tuning.take(self.problem.space, self.search.survey(known), shortcuts)
         self.tuning.review(self.problem)
         self._tune(trial)

@@ -1,39 +1,46 @@
 """Noticing that a chain has fallen into a narrow mode that neither search nor tuning found."""
 
+from typing import NamedTuple
+
 import numpy as np
 
-from gpm.basics.arrays import Ints
-from gpm.sampling.chain import Stretch, Tuning
-from gpm.sampling.shortcuts import Jump
+from gpm.basics.arrays import Indicators, Ints
 
-_LONG = 700
-"""Sweeps. Chance does not keep improbable terms in a model for so long."""
-_LEAST_STRANGERS = 3
-_MOST_TRAPS = 8
-"""So a chain changes its moves only a few times, and still converges to the posterior."""
-_PICKS = 0.5
-"""In a sweep. Most find the terms out of line, and cost nothing."""
+
+class Rule(NamedTuple):
+    sweeps: int
+    """Chance does not keep improbable terms in a model for so long."""
+    strangers: int
+    """The fewest such terms that make a trap."""
+    most_traps: int
+    """So a chain changes its moves only so often, and still converges to the posterior."""
+
+
+BY_JUMPS = Rule(sweeps=700, strangers=3, most_traps=8)
+BY_LEAPS = Rule(sweeps=300, strangers=2, most_traps=24)
+"""A jump's terms are in every window, while a type costs next to nothing."""
+_LEAST_DRAWS = 4
+_STAYING = 0.8
+"""Of the draws."""
 
 
 class TrapWatch:
-    """Gives such a mode its jump, by which the chain then leaves and returns in due proportion."""
-
-    def __init__(self) -> None:
+    def __init__(self, rule: Rule) -> None:
+        self.rule = rule
         self.found = self._sweeps = self._draws = 0
         self._counts: Ints | int = 0
 
-    def escape(self, stretch: Stretch, tuning: Tuning) -> Jump | None:
-        """A jump to the best mode, if improbable terms have long stayed in the model."""
-        self._counts = self._counts + stretch.models.sum(axis=0)
-        self._draws += len(stretch.models)
-        self._sweeps += stretch.ledger.sweeps
-        if self._sweeps < _LONG:
+    def find(self, models: Indicators, sweeps: int, busy: Ints) -> Ints | None:
+        """After further draws: the usual terms of late, if improbable ones have stayed too long."""
+        self._counts = self._counts + models.sum(axis=0)
+        self._draws += len(models)
+        self._sweeps += sweeps
+        if self._sweeps < self.rule.sweeps or self._draws < _LEAST_DRAWS:
             return None
         shares = np.divide(self._counts, self._draws)
         self._counts = self._sweeps = self._draws = 0
-        strangers = np.setdiff1d(np.flatnonzero(shares > 0.8), tuning.schedule.busy)
-        if len(strangers) < _LEAST_STRANGERS or self.found == _MOST_TRAPS:
+        strangers = np.setdiff1d(np.flatnonzero(shares > _STAYING), busy)
+        if len(strangers) < self.rule.strangers or self.found == self.rule.most_traps:
             return None
-        self.found, hub = self.found + 1, tuning.found.hub
-        terms = np.flatnonzero((shares > 0.5) != hub)
-        return Jump(terms, hub[terms], least_picks=_PICKS)
+        self.found += 1
+        return np.flatnonzero(shares > 0.5)

@@ -14,6 +14,7 @@ from gpm.sampling.kernels.records import (
     BLOCK,
     FIT_STATE,
     JUMP_SUMS,
+    MOST_TYPES,
     NEEDED,
     SMALL_JUMP,
     TERM_SUMS,
@@ -30,6 +31,7 @@ from gpm.sampling.kernels.records import (
     Work,
 )
 from gpm.sampling.kernels.run import run
+from gpm.sampling.lookout import idle_lookout, lookout_of
 
 _MEMO_CELLS = 4_000_000
 """32 MB of inner products."""
@@ -46,6 +48,7 @@ class Walker:
     def __init__(self, problem: Problem) -> None:
         statistics, space = problem.statistics, problem.space
         self.problem, self.scorer = problem, problem.bound_scorer()
+        self._lookout = self.scorer and idle_lookout(self.scorer)
         self._redundant = ~statistics.columns.any(axis=1)
         self.target = Target(
             columns=statistics.columns,
@@ -118,13 +121,17 @@ class Walker:
     ) -> tuple[Trail, Ledger]:
         if schedule.busy is not self._busy:
             self._busy, self._window.known[:] = schedule.busy, 0
+        if self._lookout and schedule.scouting.rate and not len(self._lookout.codes):
+            self._lookout = lookout_of(self.problem)
         while True:
             self._work.gamma[:], self._work.stream[0] = gamma, seed
             jumps = np.zeros(len(schedule.jump_rates), JUMP_SUMS)
             ledger = Ledger(np.zeros(len(gamma), TERM_SUMS), jumps, sweeps)
             trail = Trail(np.zeros((draws, len(gamma)), np.int8), np.zeros(draws, FIT_STATE))
             memory = self._window, self._fit, self._work, self._needs
-            is_done = run(self.target, self.scorer, schedule, *memory, ledger, trail, propose)
+            is_done = run(
+                self.target, self.scorer, self._lookout, schedule, *memory, ledger, trail, propose
+            )
             if self.scorer and (supplied := self.problem.supplied(self.scorer)):
                 self.scorer = supplied
             elif is_done:
@@ -193,6 +200,9 @@ class Walker:
             listed=integers(columns + 1),
             flipped=integers(widest),
             block=aligned(widest + 1, widest // BLOCK * BLOCK + BLOCK),
+            leaping=integers(p + 2),
+            type_logs=aligned(MOST_TYPES),
+            type_masses=aligned(MOST_TYPES),
         )
 
     def _correlations(self, response: Floats) -> Floats:

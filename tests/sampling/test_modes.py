@@ -14,7 +14,7 @@ from gpm.sampling.modes import ModeSearch, Survey
 from gpm.sampling.pilot import tune_by_pilot
 from gpm.sampling.screen import Screen
 from gpm.sampling.shortcuts import find_shortcuts
-from gpm.sampling.traps import TrapWatch
+from gpm.sampling.traps import BY_JUMPS, TrapWatch
 from gpm.sampling.walker import Walker
 
 QUICK = {"draws": 100, "cores": 1, "progressbar": False, "random_seed": 0}
@@ -133,14 +133,14 @@ def test_a_chain_in_an_unknown_narrow_mode_gets_a_jump_and_gives_it_its_share(ti
     model, share = tied
     problem, nothing = model.problem, np.zeros(150, np.int8)
     unaware = Survey([np.arange(0)], nothing, 0.0, np.arange(0), [], np.full(150, 0.01))
-    walker, tuning, watch = Walker(problem), Tuning(problem, unaware), TrapWatch()
+    walker, tuning, watch = Walker(problem), Tuning(problem, unaware), TrapWatch(BY_JUMPS)
     tuning.schedule = tuning.schedule._replace(busy=np.arange(0))
     chain = Chain(tuning, np.random.default_rng(0))
-    assert watch.escape(chain.draw(walker, 10, 100), tuning) is None
+    assert watch.find(chain.draw(walker, 10, 100).models, 1000, np.arange(0)) is None
     chain.gamma = (np.arange(150) < 20).astype(np.int8)
-    jump = watch.escape(chain.draw(walker, 10, 100), tuning)
-    assert jump.terms.tolist() == list(range(20))
-    tuning.add(jump)
+    trap = watch.find(chain.draw(walker, 10, 100).models, 1000, np.arange(0))
+    assert trap.tolist() == list(range(20))
+    tuning.add_jump_to(trap)
     tuning.review(problem)
     inside = chain.draw(walker, 2000, 100).models[:, 0]
     batches = inside.reshape(40, -1).mean(axis=1)

@@ -156,7 +156,7 @@ def test_a_model_that_the_guide_despises_is_found_at_a_size_limit(distorted):
     limited = mixed_model(model_prior=gpm.Uniform(), heredity="none", max_size=2)
     guided = gpm.reference.posterior(limited)
     models, order = np.asarray(guided.gamma, np.int8), np.argsort(-np.asarray(guided.probability))
-    liked = models[order[0]]
+    liked = next(each for each in models[order] if each.sum() == 2)
     despised = next(each for each in models[order[::-1]] if each.sum() == 2 and not each @ liked)
     scores = np.full(2**8, -60.0)
     scores[np.stack([liked, despised]) @ 2 ** np.arange(8)] = np.log([0.7, 0.3])

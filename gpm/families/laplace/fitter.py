@@ -13,6 +13,7 @@ from gpm.data.design import Design
 from gpm.data.singular import DEPENDENT, is_singular
 from gpm.data.statistics import Statistics, project
 from gpm.families.laplace.coordinates import Coordinates, forced_columns, products_of
+from gpm.families.laplace.guide import with_unit_noise
 from gpm.families.laplace.kernels import records
 from gpm.families.laplace.kernels.newton import FLAT_G, SETTLED, Mode
 from gpm.families.laplace.kernels.records import Bench, Laplace, Regression, Start
@@ -20,7 +21,7 @@ from gpm.families.laplace.kernels.score import SETTLED_PEAK, STILL_MOVING, fit_m
 from gpm.families.laplace.memory import new_bench
 from gpm.families.laplace.mixing import first_g, mixing_of
 from gpm.families.laplace.response import padded
-from gpm.priors.g import BIC, GPrior, Sizes
+from gpm.priors.g import BIC, GPrior
 from gpm.priors.space import ModelSpace
 
 if TYPE_CHECKING:
@@ -28,6 +29,8 @@ if TYPE_CHECKING:
 
 _NULL_SETTLED = 1e-14
 """G is taken at the null model, so that fit is carried to the last digits."""
+_FEW_TERMS, _SETTLED_IF_FEW = 20, 2e-5
+"""With so few terms the fits are not many, and the answers are printed as exact."""
 _ROUGH = 1e-2
 _SLACK = 1.0
 """A term joins the central model unless that lowers the log posterior by more than this."""
@@ -136,7 +139,7 @@ class Fitter:
         centred = self._start_from(working, g, start.retreat)
         centred = centred._replace(shapes=self.scorer.bench.point[: max(shapes, 1)].copy())
         self.scorer = self.scorer._replace(start=centred)
-        return _with_unit_noise(working, terms, self.largest), float(guide_g)
+        return with_unit_noise(working, terms, self.largest), float(guide_g)
 
     def start_at(self, eta: Floats, logs: Floats) -> None:
         """Start all later fits from the linear predictor η, and the log shapes at its `logs`."""
@@ -163,6 +166,7 @@ class Fitter:
             np.append(shapes, 0),
             1.0,
             retreat,
+            SETTLED,
             False,
         )
         mixing = mixing_of(BIC(), self.largest._replace(k=0), 0.0)
@@ -204,7 +208,9 @@ class Fitter:
 
     def _start_from(self, working: Statistics, g: float, retreat: Floats) -> Start:
         curvature, slope = self.coordinates.quadratic(working, self.family.has_intercept)
-        return Start(curvature, slope, np.append(retreat, 0.0), float(g), retreat, False)
+        is_few = len(working.widths) <= _FEW_TERMS
+        settled = _SETTLED_IF_FEW if is_few else SETTLED
+        return Start(curvature, slope, np.append(retreat, 0.0), float(g), retreat, settled, False)
 
     def climb(self, space: ModelSpace, terms: Ints = _NO_TERMS) -> Ints:
         """Forward selection, which tries the terms in the order of their score statistics."""
@@ -240,25 +246,3 @@ class Fitter:
         scorer = self.scorer
         treatment = records.FIXED if isinstance(self.prior, BIC) else scorer.mixing.treatment
         return fit_model(scorer, terms, treatment, scorer.start.g, _ROUGH).score - scorer.null_score
-
-
-def _with_unit_noise(working: Statistics, terms: Ints, sizes: Sizes) -> Statistics:
-    """A working problem's noise has the variance 1, where least squares would estimate it.
-
-    So it gets as many rows as its central model's residual sum of squares, and an extra coordinate
-    makes up any shortfall.
-    """
-    chosen = np.isin(np.arange(len(working.widths)), terms)
-    columns = working.columns[np.repeat(chosen, working.widths)].T
-    residual = working.response - columns @ np.linalg.lstsq(columns, working.response)[0]
-    squares = float(residual @ residual) * working.response_scale**2
-    freedom = max(sizes.freedom, math.ceil(squares))
-    response = np.append(working.response * working.response_scale, math.sqrt(freedom - squares))
-    scale = float(np.linalg.norm(response))
-    return replace(
-        working,
-        n=freedom + working.k0,
-        columns=np.pad(working.columns, ((0, 0), (0, 1))),
-        response=response / scale,
-        response_scale=scale,
-    )

@@ -1,25 +1,30 @@
 """A likelihood as the engines see it: a scorer, and a least-squares guide to the same models."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import TYPE_CHECKING
 
 import numpy as np
 
 from gpm.basics.arrays import Indicators, Ints
+from gpm.compiled.memo import NO_MEMO
 from gpm.data.design import Design
 from gpm.data.statistics import Statistics
 from gpm.families.gaussian.table import BayesFactors, bayes_factors
 from gpm.families.laplace.draws import LaplaceDraws, draw_parameters
 from gpm.families.laplace.fitter import Fitter
-from gpm.families.laplace.kernels.records import Laplace
+from gpm.families.laplace.guide import averaged_guide
+from gpm.families.laplace.kernels.newton import SETTLED
+from gpm.families.laplace.kernels.records import FIXED, Laplace
 from gpm.families.laplace.memory import new_bench
 from gpm.priors.g import FixedG, GPrior, ScaledInvChi2
 from gpm.priors.space import ModelSpace
-from gpm.problem import Problem
+from gpm.problem import Problem, RoughFitter
 
 if TYPE_CHECKING:
     from gpm.families.laplace.likelihood import Likelihood
+
+_ROUGHLY_SETTLED = 1.0
 
 
 @dataclass(frozen=True, eq=False)
@@ -29,6 +34,7 @@ class LaplaceProblem(Problem):
     """The fixed g at which the guide charges a column about what the true score does."""
 
     has_scorer = True
+    allows_far_moves = True
 
     @cached_property
     def bayes_factors(self) -> BayesFactors:
@@ -51,8 +57,23 @@ class LaplaceProblem(Problem):
         scorer = self.scorer()
         if self.fitter.family.has_several_modes:
             return scorer
-        start = scorer.start._replace(slope=scorer.start.slope.copy(), follows=True)
-        return scorer._replace(start=start)
+        start = scorer.start._replace(
+            slope=scorer.start.slope.copy(), follows=True, settled=SETTLED
+        )
+        return scorer._replace(start=start, memo=NO_MEMO)
+
+    def rough_fitter(self) -> RoughFitter:
+        scorer = self.scorer()
+        rough = scorer._replace(
+            start=scorer.start._replace(settled=_ROUGHLY_SETTLED),
+            mixing=scorer.mixing._replace(treatment=FIXED),
+            memo=NO_MEMO,
+        )
+        columns = scorer.regression.columns[scorer.regression.starts[0] :]
+        return RoughFitter(rough, scorer.bench.derivatives.slopes, columns)
+
+    def guided_for(self, models: Indicators) -> "LaplaceProblem":
+        return replace(self, statistics=averaged_guide(self.fitter, models))
 
     def nanoseconds(self, columns: float) -> float:
         regression = self.fitter.scorer.regression

@@ -27,6 +27,7 @@ from gpm.sampling.kernels.terms import (
 )
 from gpm.sampling.kernels.window import need_gram_row
 
+_NO_INDICATOR = -1
 _ROUNDING = 0.01
 """More than a forecast's error in the log."""
 _SAFE_PIVOT = 1e-7
@@ -138,12 +139,7 @@ def is_aligned(gamma: Indicators, side: Indicators, terms: Ints) -> bool:
 @inlined
 def choose_at_random(window: Window, work: Work, count: int) -> int:
     """Put up to `count` terms of the window in `work.chosen`, every set being equally likely."""
-    taken = 0
-    for place in range(window.size.terms):
-        if uniform(work.stream) * (window.size.terms - place) < count - taken:
-            work.chosen[taken] = window.terms[place]
-            taken += 1
-    return taken
+    return _choose(window, work, _NO_INDICATOR, 0, count)
 
 
 @inlined
@@ -152,20 +148,24 @@ def choose_exchange(schedule: Schedule, window: Window, work: Work, pairs: int) 
 
     Every such set is equally likely, but for wide terms being spared. Return its size, or 0.
     """
-    terms, taken = window.terms[: window.size.terms], 0
     for side in range(2):
-        left = 0
-        for term in terms:
-            left += work.gamma[term] == side
-        for term in terms:
-            if work.gamma[term] != side:
-                continue
-            if uniform(work.stream) * left < pairs * (side + 1) - taken:
-                if uniform(work.stream) >= schedule.visits[term]:
-                    return 0
-                work.chosen[taken] = term
-                taken += 1
-            left -= 1
-        if taken < pairs * (side + 1):
+        if _choose(window, work, side, side * pairs, pairs) < pairs:
             return 0
+    for term in work.chosen[: 2 * pairs]:
+        if uniform(work.stream) >= schedule.visits[term]:
+            return 0
+    return 2 * pairs
+
+
+@apart
+def _choose(window: Window, work: Work, barred: int, first: int, count: int) -> int:
+    """Up to `count` terms whose indicator is not `barred`, into `work.chosen` from `first` on."""
+    terms, left, taken = window.terms[: window.size.terms], 0, 0
+    for term in terms:
+        left += work.gamma[term] != barred
+    for term in terms:
+        if work.gamma[term] != barred:
+            work.chosen[first + taken] = term
+            taken += uniform(work.stream) * left < count - taken
+            left -= 1
     return taken

@@ -11,6 +11,7 @@ import numpy as np
 from gpm.basics.arrays import Floats, Indicators, Ints
 from gpm.compiled.heredity import Heredity
 from gpm.compiled.lookup import Table
+from gpm.compiled.seam import Bound
 
 BLOCK = 16
 """Rows are processed, and padded, in blocks of this many entries."""
@@ -47,6 +48,7 @@ TERM_SUMS = np.dtype(
 ESTIMATED_FROM = "inside", "outside", "surplus"
 """The sums that are kept for each batch of draws."""
 JUMP_SUMS = np.dtype([(name, np.float64) for name in ("picked", "tried", "made")])
+MOST_TYPES = 256
 
 
 class Ragged(NamedTuple):
@@ -107,6 +109,48 @@ class Guide(NamedTuple):
     """For each term: 1 if it is nearly always in, −1 if nearly always out, and else 0."""
 
 
+class Scouting(NamedTuple):
+    rate: float
+    """Moves in a sweep."""
+    openings: float
+    """An empty place is picked so many times as often as one member's."""
+    strong: float
+    """The guessed log odds above which a term takes part."""
+    mobility: Floats
+    """For each term, the chance that a move which picks its place goes ahead."""
+
+
+class Types(NamedTuple):
+    """A mixture of types of model. Within each, some terms are in or out independently."""
+
+    terms: Ints
+    chances: Floats
+    """(type, term). The types fill whole vectors."""
+    log_odds: Floats
+    """(term, type): the same."""
+    log_empty: Floats
+    """The log of each type's share, times its chance of holding none of the terms."""
+    running_shares: Floats
+
+
+class Lookout(NamedTuple):
+    """One thread's means of scouting."""
+
+    fitter: Bound
+    """A rough scorer, which leaves the `residuals` of each model that it fits."""
+    residuals: Floats
+    residual_codes: np.ndarray
+    """The same as 16-bit integers, in any unit."""
+    codes: np.ndarray
+    """(column, row): the candidates as 8-bit integers, each in its own unit."""
+    weights: Floats
+    """One over the mean square of each column's codes."""
+    toll: float
+    """What a column that explains nothing takes off the log Bayes factor."""
+    log_odds: Floats
+    """Scratch for the guess at each term's."""
+
+
 class Schedule(NamedTuple):
     """How effort is shared out. It may change only during tuning."""
 
@@ -134,6 +178,10 @@ class Schedule(NamedTuple):
     greedy: bool
     """Accept improvements only."""
     guide: Guide
+    scouting: Scouting
+    types: Types
+    leaps: float
+    """In a sweep."""
 
 
 class ProductMemo(NamedTuple):
@@ -213,6 +261,10 @@ class Work(NamedTuple):
     flipped: Ints
     """The columns that `block` is about."""
     block: Floats
+    leaping: Ints
+    """The terms that a leap or a scout would flip."""
+    type_logs: Floats
+    type_masses: Floats
 
 
 class Needs(NamedTuple):

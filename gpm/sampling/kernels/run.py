@@ -11,12 +11,14 @@ from gpm.compiled.seam import Bound
 from gpm.compiled.simd import LANES
 from gpm.compiled.streams import round_at_random, uniform
 from gpm.sampling.kernels.excursion import excursion
+from gpm.sampling.kernels.far import leap_and_scout
 from gpm.sampling.kernels.fit import padded
 from gpm.sampling.kernels.jump import choose_at_random, choose_exchange, is_aligned, jump
 from gpm.sampling.kernels.records import (
     EXACT,
     LeastSquares,
     Ledger,
+    Lookout,
     Needs,
     Schedule,
     Target,
@@ -49,6 +51,7 @@ def _lacking(needs: Needs) -> bool:
 def run(
     target: Target,
     scorer: Bound | None,
+    lookout: Lookout | None,
     schedule: Schedule,
     window: Window,
     fit: LeastSquares,
@@ -69,6 +72,8 @@ def run(
             work.chosen[members] = term
             members += 1
     while done < ledger.sweeps or propose:
+        if scorer is not None and lookout is not None and not propose:
+            members = leap_and_scout(target, scorer, lookout, schedule, work, members)
         choose_window(target, schedule, window, work, needs, members)
         if not _lacking(needs):
             _rebuild(target, scorer, window, fit, work, needs, members, propose)

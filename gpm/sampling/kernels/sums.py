@@ -55,7 +55,7 @@ def add_visit(
     inside, outside = work.held[at], 1 - work.held[at]
     if _FAR < leaning * guessed < np.inf:  # Counts would seldom see the other side.
         remote = boost * _probability(-leaning * exact)
-        inside, outside = (1 - remote, remote) if leaning > 0 else (remote, 1 - remote)
+        inside, outside = (inside, remote) if leaning > 0 else (remote, outside)
     elif (guide.is_close and leaning == 0) or boost == 1:
         inside = (1 - boost) * _probability(guessed) + boost * _probability(exact)
         outside = (1 - boost) * _probability(-guessed) + boost * _probability(-exact)

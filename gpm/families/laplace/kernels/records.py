@@ -107,6 +107,8 @@ class Start(NamedTuple):
     g: float
     retreat: Floats
     """The shapes and forced coefficients of a point that is safe in any model."""
+    settled: float
+    """A fit ends with a step whose squared length, in posterior sds, is less than this."""
     follows: bool
     """Whether each fit corrects `slope` for the next, so that scores depend a little on order."""
 
@@ -190,4 +192,5 @@ class Laplace(NamedTuple):
     null_peak: float
     """Its highest log likelihood."""
     memo: Memo
+    """Empty if every model is to be fitted afresh."""
     bench: Bench

@@ -10,7 +10,6 @@ from gpm.families.laplace.kernels.bends import MOST_KNOTS, bends, refit_along_g
 from gpm.families.laplace.kernels.matrices import multiply
 from gpm.families.laplace.kernels.newton import (
     FLAT_G,
-    SETTLED,
     Mode,
     choose,
     correct_start,
@@ -21,8 +20,6 @@ from gpm.families.laplace.kernels.records import FLAT, ZERO, Laplace
 
 SETTLED_PEAK = 1e-6
 """BIC is held to more digits. Under separation, the likelihood gains about this much more."""
-_FEW_TERMS, _SETTLED_IF_FEW = 20, 2e-5
-"""With so few terms the fits are not many, and the answers are printed as exact."""
 _FIRM = 0.25
 """The data's precision over the null model's, in a fit that the next one may start from."""
 STILL_MOVING = 1e-3
@@ -34,9 +31,7 @@ def fit_under_prior(scorer: Laplace, k: int) -> Mode:
     treatment = scorer.mixing.treatment
     if treatment == FLAT:
         return fit(scorer, k, treatment, FLAT_G, SETTLED_PEAK)
-    few = len(scorer.regression.starts) - 1 <= _FEW_TERMS and not scorer.start.follows
-    settled = _SETTLED_IF_FEW if few else SETTLED
-    return fit(scorer, k, treatment, scorer.start.g, settled)
+    return fit(scorer, k, treatment, scorer.start.g, scorer.start.settled)
 
 
 @inlined
@@ -56,10 +51,11 @@ def log_bayes_factor_of(scorer: Laplace, mode: Mode) -> float:
 @implements(Laplace)
 @inlined
 def log_bayes_factor(scorer: Laplace, terms: Ints, count: int) -> float:
+    if len(scorer.memo.tags) == 0:  # Even the null model is fitted, for its residuals.
+        score = _fit_and_score(scorer, terms, count)
+        return score if count else 0.0
     if count == 0:
         return 0.0
-    if scorer.start.follows:
-        return _fit_and_score(scorer, terms, count)
     key = key_of(scorer.memo, terms, count)
     score = recall(scorer.memo, key)
     if score != score:
