@@ -9,6 +9,7 @@ from collections import deque
 from collections.abc import Iterator
 from concurrent.futures import Future
 from dataclasses import dataclass
+from itertools import pairwise
 from typing import Any
 
 import numpy as np
@@ -75,8 +76,10 @@ class Subtree:
             next_open = added[allowed] + 1
         # In Gray's order one term changes at a time, and the strong ones seldom.
         models = np.concatenate(levels)
-        keys = np.packbits(np.bitwise_xor.accumulate(models[:, self.open], axis=1), axis=1)
-        return models[np.lexsort(keys.T[::-1])] if len(self.open) else models
+        parities = models.T[self.open]
+        for earlier, later in pairwise(parities):
+            later ^= earlier
+        return models[np.lexsort(np.packbits(parities, axis=0)[::-1])] if len(self.open) else models
 
 
 def _still_possible(space: ModelSpace, gamma: Indicators, terms: Ints) -> Ints:
@@ -222,5 +225,6 @@ def _tally(problem: Problem, subtree: Subtree, n_draws: int, top: int, seed: int
 def _lists(models: Indicators, space: ModelSpace) -> np.ndarray:
     """Each model's terms, padded with −1."""
     lists = np.full((len(models), space.max_size), -1, np.int32)
-    lists[np.arange(space.max_size) < models.sum(axis=1)[:, None]] = np.nonzero(models)[1]
+    terms = np.flatnonzero(models != 0) % space.n_terms
+    lists[np.arange(space.max_size) < models.sum(axis=1)[:, None]] = terms
     return lists
