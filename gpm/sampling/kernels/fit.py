@@ -2,6 +2,7 @@
 
 Entering is a Gram-Schmidt step and leaving a Householder reflection. With the signs as stored,
 flipping any column changes z by −along²/left, whether it is in the model or not.
+Both are inlined, because a call would copy the fifty words that describe their arrays.
 """
 
 import math
@@ -41,29 +42,24 @@ def suspect_below(fit: LeastSquares, dependent: float) -> float:
     return 2 * dependent * fit.state.inflation
 
 
-@apart
+@inlined
 def add_column(fit: LeastSquares, gram: Floats, column: int) -> None:
-    basis, pivot, width = fit.basis, fit.pivot, fit.basis.shape[1]
+    basis, width = fit.basis, fit.basis.shape[1]
     k, offset, at = fit.state.columns, fit.state.offset, np.uint64(column)
     scale = 1 / math.sqrt(max(fit.left[at], 1e-15))
-    for row in range(k):
-        pivot[np.uint64(row)] = basis[np.uint64(row), at]
-    end = padded(offset + k + 1, BLOCK)
-    for start in range(0, end, BLOCK):
+    step = fit.along[at] * scale
+    for start in range(0, padded(offset + k + 1, BLOCK), BLOCK):
         first = load(gram, column * gram.shape[1] + start) if start < offset else splat(0.0)
         after = start + LANES
         second = load(gram, column * gram.shape[1] + after) if after < offset else splat(0.0)
         for row in range(k):
-            weight = splat(pivot[np.uint64(row)])
+            weight = splat(basis[np.uint64(row), at])
             first -= weight * load(basis, row * width + start)
             second -= weight * load(basis, row * width + after)
-        store(basis, k * width + start, first * scale)
-        store(basis, k * width + after, second * scale)
-    step = fit.along[at] * scale
-    for start in range(0, end, LANES):
-        new = load(basis, k * width + start)
-        store(fit.left, start, load(fit.left, start) - new * new)
-        store(fit.along, start, load(fit.along, start) - new * step)
+        for place, new in ((start, first * scale), (after, second * scale)):
+            store(basis, k * width + place, new)
+            store(fit.left, place, load(fit.left, place) - new * new)
+            store(fit.along, place, load(fit.along, place) - new * step)
     least = splat(-scale * scale)
     for start in range(offset, offset + k, LANES):
         negated = load(fit.left, start)
@@ -80,7 +76,7 @@ def add_column(fit: LeastSquares, gram: Floats, column: int) -> None:
     fit.state.z -= step * step
 
 
-@apart
+@inlined
 def remove_column(fit: LeastSquares, column: int) -> None:
     """Turn the basis until only its last vector involves the column, and drop that vector."""
     basis, pivot, width = fit.basis, fit.pivot, fit.basis.shape[1]

@@ -99,19 +99,10 @@ def sweep(
             gamma[name] -= sign
         work.held[at] = gamma[name]
         if scorer is not None and not guided:
-            guessed, boost = change, _visit(schedule, work, change)
-            if boost > 0 and change > -np.inf:
-                gamma[name] += sign
-                proposed = true_score(scorer, window, work, guide)
-                gamma[name] -= sign
-                change = proposed + (prior - fit.state.score)
-            if schedule.greedy:
-                work.visits[at] *= boost
-            else:
-                add_visit(
-                    schedule.guide, work, at, window.terms[at], sign * guessed, sign * change, boost
-                )
-            if boost == 0:
+            is_visited, proposed, change = _exact_visit(
+                scorer, schedule, window, work, term, guide, change, prior - fit.state.score
+            )
+            if not is_visited:
                 continue
         work.conditionals[at] = sign * change
         if change > work.thresholds[at]:
@@ -126,6 +117,37 @@ def sweep(
     if scorer is None or schedule.greedy:
         add_conditionals(work, window.size.terms)
     return flips
+
+
+@inlined
+def _exact_visit(
+    scorer: Bound,
+    schedule: Schedule,
+    window: Window,
+    work: Work,
+    term: int,
+    guide: float,
+    guessed: float,
+    rest: float,
+) -> tuple[bool, float, float]:
+    """Perhaps score a flip exactly, and add to the sums in any case.
+
+    `guide` is its least-squares score, and `guessed` the change in the log posterior by that. The
+    true change is its exact score plus the `rest`. Return whether it was scored, and those two.
+    """
+    name, boost = window.terms[term], _visit(schedule, work, guessed)
+    sign, proposed, change = 1 - 2 * np.int64(work.gamma[name]), -np.inf, guessed
+    if boost > 0 and guessed > -np.inf:
+        work.gamma[name] += sign
+        proposed = true_score(scorer, window, work, guide)
+        work.gamma[name] -= sign
+        change = proposed + rest
+    at = np.uint64(term)
+    if schedule.greedy:
+        work.visits[at] *= boost
+    else:
+        add_visit(schedule.guide, work, at, name, sign * guessed, sign * change, boost)
+    return boost > 0, proposed, change
 
 
 @inlined
