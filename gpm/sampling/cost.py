@@ -37,7 +37,7 @@ def default_sweeps(problem: Problem, plan: Schedule, best: Ints) -> int:
     window = min(p, window_size(p, len(best)))
     scan = window / (100 if window == p else 15)  # A changing window needs new inner products.
     wide_terms = window * np.mean((widths - 1.0) ** 2 * (widths / 6 + k / 2)) / 1000
-    updates = (3 + k / 2) * (0.1 + k * window * widths.mean() / 5000)
+    updates = (3 + k / 2) * (0.07 + k * window * widths.mean() / 5000)
     return int(np.clip(_DRAW_MICROSECONDS / (scan + wide_terms + updates), 1, _MOST_SWEEPS))
 
 
