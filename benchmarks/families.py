@@ -21,6 +21,9 @@ MORE_RUNS = {"gusto.csv": 12, "sonar.csv": 12}
 """Where a ratio lies near its target."""
 TARGET = 0.02
 """It keeps the runs short, so that the fixed costs of a fit count against gpm."""
+WIDE = [(3, 2.0, 11), (4, 1.5, 12), (5, 1.2, 1), (5, 1.2, 5), (8, 1.0, 13)]
+"""The number of slopes, their size and a seed."""
+WIDE += [(4, 2.0, 31), (6, 1.0, 32), (10, 0.7, 33)]  # The sampler was not tuned on these.
 QUIET = {"cores": 1, "progressbar": False}
 R_FAMILIES = {"bernoulli": "binomial", "poisson": "poisson"}
 PEER_CALLS = {
@@ -156,7 +159,7 @@ def compare_sampling(
 
 def wide_fits() -> None:
     """Default logistic fits at 200 × 5,000, elapsed on all cores."""
-    for slopes, size, seed in [(5, 1.2, 5), (5, 1.2, 1), (3, 2.0, 11), (4, 1.5, 12), (8, 1.0, 13)]:
+    for slopes, size, seed in WIDE:
         rng = np.random.default_rng(seed)
         X = rng.standard_normal((200, 5000))
         y = X[:, :slopes] @ (size * (-1) ** np.arange(slopes)) + rng.logistic(size=200) > 0

@@ -17,6 +17,9 @@ from gpm.families.gaussian import table
 from gpm.results.verdict import Diagnosis
 
 SEEDS = 3
+FURTHER = [(400, 5000, 15, 0.5), (800, 3000, 30, 0.0), (600, 4000, 80, 0.3)]
+HELD_OUT = [(350, 3000, 12, 0.7), (700, 6000, 25, 0.2), (450, 2500, 70, 0.4)]
+"""The sampler was neither tuned nor profiled on these."""
 
 type Data = tuple[np.ndarray, np.ndarray]
 
@@ -41,8 +44,7 @@ def cases(data_folder: Path | None) -> Iterator[tuple[str, Callable[[], Data]]]:
     yield "tecator", lambda: split(gpm.load_data("tecator"), "fat")
     if data_folder is not None:
         yield "riboflavin", lambda: split(pd.read_csv(data_folder / "riboflavin.csv.gz"), "y")
-    # The sampler was not tuned on these.
-    for shape in [(400, 5000, 15, 0.5), (800, 3000, 30, 0.0), (600, 4000, 80, 0.3)]:
+    for shape in FURTHER + HELD_OUT:
         name = "{:,} × {:,}, {} effects, correlated {}".format(*shape)
         yield name, lambda shape=shape: simulate(*shape, seed=1)
 

@@ -19,7 +19,7 @@ from benchmarks.peers import installed, run_r
 from gpm.priors.g import GPrior
 
 RUNS = 8
-MORE_RUNS = {"growth": 64, "chain, 90 × 2,000": 16}
+MORE_RUNS = {"growth": 128, "chain, 90 × 2,000": 16}
 """Where a ratio lies near its target, or rare modes make eight runs too few."""
 PEER_CALLS = {
     "scaleBVS": "scaleBVS::samplingBVS(y, X, c = nrow(X), h = {q}, n_iter = {length}, "
