@@ -54,6 +54,12 @@ PRIORS = [
 ]
 
 
+PERFECT_ORDER = [
+    *(1, 2, 3, 6, 27, 43, 51, 66, 74, 86, 92, 166, 180, 202, 208),
+    *(228, 229, 271, 287, 352, 363, 383, 387, 423, 434, 450, 452, 520, 572, 581),
+]
+
+
 def assert_matches_reference(model, most=1e-3):
     idata, expected = run(model, "enumerate", draws=5), gpm.reference.posterior(model)
     assert_allclose(gpm.inclusion(idata).probability, expected.inclusion, atol=most)
@@ -74,6 +80,23 @@ def test_every_family_matches_the_reference_with_weights_and_forced_terms(family
 @pytest.mark.parametrize("name", SEPARATED)
 def test_separated_data_match_the_reference(name):
     assert_matches_reference(real_model(name), most=0.004)
+
+
+@pytest.mark.parametrize(
+    "prior", [gpm.Robust(), gpm.LocalEmpiricalBayes(), gpm.FixedG(1e9)], ids=repr
+)
+@pytest.mark.parametrize("family", ["cox", "bernoulli"])
+def test_models_that_fit_perfectly_pay_for_their_size(family, prior):
+    """Thirty well-chosen columns put all 40 events in order, and a few separate the classes."""
+    rng = np.random.default_rng(21)
+    X = rng.standard_normal((60, 600))
+    times, event = rng.exponential(np.exp(X[:, :3] @ [-1.5, 1.2, -0.9])), rng.random(60) < 0.7
+    response = {"y": times, "event": event} if family == "cox" else {"y": times < 1}
+    model = gpm.Model.from_arrays(X, **response, prior=prior)
+    for columns in PERFECT_ORDER, PERFECT_ORDER + [5, 6, 7]:
+        terms = [f"x{column}" for column in columns]
+        expected = gpm.reference.log_marginal(model, terms) - gpm.reference.log_marginal(model, [])
+        assert model.log_bayes_factor(terms) == pytest.approx(expected, abs=0.25)
 
 
 @pytest.mark.parametrize(

@@ -3,6 +3,7 @@
 There the mode moves a long way as g grows, and one fit understates the evidence. So the model is
 fitted again at *knots*, evenly spaced in log g. What each fit adds to the first one's curve is
 interpolated between them, until little of g's posterior lies beyond the outer knots.
+Where each model chooses its g, that is sought by further fits too.
 """
 
 import math
@@ -15,15 +16,15 @@ from gpm.compiled.jit import hot, inlined
 from gpm.compiled.simd import LANES, Vector, if_less, larger, load, splat, store, total
 from gpm.families.laplace.kernels import newton
 from gpm.families.laplace.kernels.newton import Mode
-from gpm.families.laplace.kernels.records import FIXED, MIXTURE, NO, Laplace
+from gpm.families.laplace.kernels.records import FIXED, NO, Laplace
 from gpm.families.laplace.kernels.spread import log_evidence
 
 MOST_KNOTS = 12
 """On each side of the first fit."""
 _MOVING = 0.35
 """The posterior sds that a mode may move for a unit of log g."""
-_COLLAPSED, _SHRUNK = 0.4, 0.03
-"""Under separation the information is below this share of G, and the prior shrinks by more."""
+_SHRUNK = 0.03
+"""Under separation the prior shrinks by more than this."""
 _CROWDED = 0.03
 """With more columns a row than this, the dispersion moves with g."""
 _KNOT_SDS = 1.6
@@ -37,17 +38,17 @@ _SETTLED, _SETTLED_IF_FLAT = 2e-3, 3e-5
 
 
 @inlined
-def bends(scorer: Laplace, mode: Mode) -> bool:
-    """Whether the fit on the bench needs others. If not, its score is good to about 0.01."""
+def bends(scorer: Laplace, mode: Mode, treatment: int) -> bool:
+    """Whether g has this treatment, and one fit is not enough. If it is, it is good to 0.01."""
     k, _, along, signal = mode.evidence
-    if scorer.mixing.treatment != MIXTURE or k == 0 or mode.score == -np.inf:
+    if scorer.mixing.treatment != treatment or k == 0 or mode.score == -np.inf:
         return False
     if scorer.regression.response.dispersed and k > _CROWDED * math.exp(scorer.mixing.log_rows):
         return True
     dispersion = newton.dispersion_at(scorer, scorer.bench.point[0])
     spread = mode.g * dispersion
     shrinkage = 1 / (1 + spread * along)
-    held_by_prior = along * dispersion < _COLLAPSED and shrinkage > _SHRUNK
+    held_by_prior = along * dispersion < newton.COLLAPSED and shrinkage > _SHRUNK
     return held_by_prior or signal * spread * shrinkage * shrinkage * shrinkage > _MOVING * _MOVING
 
 
@@ -62,7 +63,7 @@ def refit_along_g(scorer: Laplace, mode: Mode, highest_knot: int) -> float:
     first, count = mixing.starts[k], mixing.starts[k + 1] - mixing.starts[k]
     step, spread = _KNOT_SDS * math.sqrt(2 / (k + 1)), mode.g * dispersion
     settled = _SETTLED
-    if mode.evidence.along * dispersion < _COLLAPSED:
+    if mode.evidence.along * dispersion < newton.COLLAPSED:
         step, settled = max(step, _STEP_IF_FLAT), min(_SETTLED_IF_FLAT * k, _SETTLED)
     plain = 0.0
     for node in range(count):
@@ -101,6 +102,38 @@ def refit_along_g(scorer: Laplace, mode: Mode, highest_knot: int) -> float:
     for node in range(count if low < high else 0):
         bench.masses[node] = bench.reweighed[node]
     return math.log(whole / plain)
+
+
+@hot
+def peak_along_g(scorer: Laplace, mode: Mode) -> Mode:
+    """The fit at the g of the highest score: walk uphill in log g, and then fit a parabola."""
+    step, best = _STEP_IF_FLAT, mode
+    behind = _moved(scorer, mode, mode.g / math.exp(step))
+    last = ahead = _moved(scorer, behind, mode.g * math.exp(step))
+    if behind.score > ahead.score:
+        step, behind, ahead = -step, ahead, behind
+    for _ in range(2 * MOST_KNOTS):
+        if ahead.score <= best.score:
+            break
+        behind, best = best, ahead
+        last = ahead = _moved(scorer, last, best.g * math.exp(step))
+    bend = 2 * best.score - behind.score - ahead.score
+    vertex = (ahead.score - behind.score) / (2 * bend) if 0 < bend < np.inf else 0.0
+    return _moved(scorer, last, best.g * math.exp(step * min(max(vertex, -0.5), 0.5)))
+
+
+@hot
+def _moved(scorer: Laplace, last: Mode, g: float) -> Mode:
+    """The fit at another g, from the `last` one, which is on the bench."""
+    k, settled = last.evidence.k, min(_SETTLED_IF_FLAT * last.evidence.k, _SETTLED)
+    if last.score == -np.inf:
+        return newton.fit(scorer, k, FIXED, g, settled)
+    own, size = (
+        newton.dispersion_at(scorer, scorer.bench.point[0]),
+        newton.count_unknowns(scorer, k),
+    )
+    newton.follow(scorer.bench, size, last.evidence, last.g * own, g * own)
+    return newton.climb(scorer, k, FIXED, g, settled, last.log_volume, NO)
 
 
 @hot

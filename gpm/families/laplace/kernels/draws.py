@@ -88,7 +88,7 @@ def draw_models(
         for draw in range(ends[index], ends[index + 1]):
             drawn.g[draw] = mode.g
         refit = effort.refit
-        if bends(scorer, mode):
+        if bends(scorer, mode, MIXTURE):
             refit_along_g(scorer, mode, ZERO + _HIGHEST_KNOT)
             refit = True
         if mixed:

@@ -42,8 +42,14 @@ _BORROWED_GAIN = 40
 _LEAST_BORROWED_GAIN = 8
 """By what factor a step on a borrowed curvature usually cuts the next one's square, and must."""
 _LONGEST_SHAPE_STEP = 1.5
-_MOST_STEPS_IN_G = 60
-"""Under complete separation g can swing for ever. Then it stays, and `bends.py` does the rest."""
+COLLAPSED = 0.4
+"""Under separation the information is below this share of G."""
+_FIRST_REACH, _LEAST_REACH = 2.0, 0.3
+"""There a fit says little of distant values of g, so log g moves by at most its reach. That halves
+at each turn. Once it is less than the second, g stays, and `bends.py` does the rest."""
+_FLAT_STEP, _MOST_FLAT_STEPS = 0.1, 100
+"""Where the likelihood is all but flat, a step of few posterior sds can still change its curvature
+much. So the last one's squared length in the null model's sds must be under this too."""
 
 
 class Mode(NamedTuple):
@@ -128,6 +134,7 @@ def climb(
     for at in range(size):
         bench.previous[at] = scorer.start.retreat[at] if at < free else 0.0
     last_peak, last_length, last_distance = scorer.null_peak, 0.0, np.inf
+    reach, last_move = _FIRST_REACH, 0.0
     for taken in range(_MOST_STEPS):
         peak = evaluate(regression, bench, size, NO)
         length = multiply(bench.prior, free, size, point, bench.pull)
@@ -151,7 +158,11 @@ def climb(
             gain = min(last_distance / distance, _BORROWED_GAIN)
             borrowed, last_distance = gaining and distance > gain * settled, distance
             continue
-        if distance > settled and not free_g:
+        is_settled = distance < settled
+        if is_settled and treatment != FLAT and taken < _MOST_FLAT_STEPS:
+            moved = multiply(bench.prior, free, size, bench.step, bench.turn)
+            is_settled = moved < _FLAT_STEP * max(settled / SETTLED, 1.0)
+        if not is_settled and not free_g:
             continue
         log_ratio = matrices.log_determinant(bench.factor, free, size, size) - log_volume
         score = peak + (distance - length / spread - log_ratio - k * math.log(spread)) / 2
@@ -162,11 +173,16 @@ def climb(
         level = score - log_evidence(evidence, spread)
         if free_g:
             value, better = _respread(scorer, evidence, treatment, spread / g)
-            score = level + value
-            if taken < _MOST_STEPS_IN_G:
-                distance += follow(bench, size, evidence, spread, better)
-                g *= better / spread
-        if distance < settled:
+            if evidence.along * spread / g < COLLAPSED:
+                move = math.log(better / spread)
+                reach = reach / 2 if move * last_move < 0 else reach
+                move = min(max(move, -reach), reach) if reach > _LEAST_REACH else 0.0
+                better, last_move = spread * math.exp(move), move
+                is_settled = is_settled and abs(move) < reach
+                value = value if treatment == MIXTURE else log_evidence(evidence, better)
+            score, g = level + value, g * better / spread
+            is_settled &= distance + follow(bench, size, evidence, spread, better) < settled
+        if is_settled:
             return Mode(score, highest, g, log_volume, evidence, level)
     return _failed(k)
 

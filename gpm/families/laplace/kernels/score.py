@@ -6,7 +6,7 @@ from gpm.basics.arrays import Ints
 from gpm.compiled.jit import entry, hot, inlined
 from gpm.compiled.memo import key_of, recall, remember
 from gpm.compiled.seam import implements
-from gpm.families.laplace.kernels.bends import MOST_KNOTS, bends, refit_along_g
+from gpm.families.laplace.kernels.bends import MOST_KNOTS, bends, peak_along_g, refit_along_g
 from gpm.families.laplace.kernels.matrices import multiply
 from gpm.families.laplace.kernels.newton import (
     FLAT_G,
@@ -16,7 +16,7 @@ from gpm.families.laplace.kernels.newton import (
     count_unknowns,
     fit,
 )
-from gpm.families.laplace.kernels.records import FLAT, ZERO, Laplace
+from gpm.families.laplace.kernels.records import EMPIRICAL, FLAT, MIXTURE, ZERO, Laplace
 
 SETTLED_PEAK = 1e-6
 """BIC is held to more digits. Under separation, the likelihood gains about this much more."""
@@ -31,7 +31,8 @@ def fit_under_prior(scorer: Laplace, k: int) -> Mode:
     treatment = scorer.mixing.treatment
     if treatment == FLAT:
         return fit(scorer, k, treatment, FLAT_G, SETTLED_PEAK)
-    return fit(scorer, k, treatment, scorer.start.g, scorer.start.settled)
+    mode = fit(scorer, k, treatment, scorer.start.g, scorer.start.settled)
+    return peak_along_g(scorer, mode) if bends(scorer, mode, EMPIRICAL) else mode
 
 
 @inlined
@@ -74,7 +75,11 @@ def _fit_and_score(scorer: Laplace, terms: Ints, count: int) -> float:
     if scorer.start.follows and mode.score > -np.inf and mode.evidence.information > _FIRM:
         correct_start(scorer, k, scorer.start.g)
     score = log_bayes_factor_of(scorer, mode)
-    return score + refit_along_g(scorer, mode, ZERO + MOST_KNOTS) if bends(scorer, mode) else score
+    return (
+        score + refit_along_g(scorer, mode, ZERO + MOST_KNOTS)
+        if bends(scorer, mode, MIXTURE)
+        else score
+    )
 
 
 @entry
