@@ -27,6 +27,8 @@ from gpm.sampling.walker import Walker
 _MOST_RANDOM_TERMS = 6
 _TRAP_PICKS = 0.5
 """In a sweep. Most find the terms out of line, and cost nothing."""
+_LIKELY = 0.1
+"""Such a term may stay in the model for long without a trap."""
 _NEGLIGIBLE = 10.0
 """A chain is lost if all that it roams has this much less log probability than the best model."""
 
@@ -102,7 +104,7 @@ class Tuning:
             inclusion = (inside + inclusion * visit) / (inside + outside + visit)
         if self._experience:
             correction = correction_from(self._experience.lessons, problem.statistics.widths)
-        self._inclusion = inclusion
+        self.inclusion = inclusion
         plan = schedule.sampling(problem, inclusion, self._jumps, self._learnt, correction)
         self.schedule: Schedule = plan
         self.share(())
@@ -117,7 +119,7 @@ class Tuning:
         """For a chain that has met traps of its own, under a scorer."""
         assert self._experience is not None
         known = self._experience.with_traps(traps)
-        types = planned_types(known.types, known.traps, self._inclusion)
+        types = planned_types(known.types, known.traps, self.inclusion)
         return schedule.with_leaps(self.schedule, types)
 
 
@@ -159,11 +161,12 @@ class Chain:
         plan = self.tuning.schedule
         if not walker.problem.allows_far_moves or len(plan.busy) == len(self.gamma):
             return self._draw(walker, plan, count, sweeps)
+        likely = np.flatnonzero(self.tuning.inclusion > _LIKELY)
         parts, length = [], -(-BY_LEAPS.sweeps // sweeps)
         for done in range(0, count, length):
             own = self.tuning.schedule_with(self._traps) if self._traps else plan
             parts.append(part := self._draw(walker, own, min(length, count - done), sweeps))
-            if (trap := self._watch.find(part.models, part.ledger.sweeps, plan.busy)) is not None:
+            if (trap := self._watch.find(part.models, part.ledger.sweeps, likely)) is not None:
                 self._traps += (trap,)
         models, draws, ledgers = zip(*parts, strict=True)
         return Stretch(np.vstack(models), np.hstack(draws), reduce(Ledger.plus, ledgers))

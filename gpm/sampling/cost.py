@@ -21,6 +21,8 @@ _MOST_SWEEPS = 256
 _MOST_SCORED_SWEEPS = 16
 _WHOLLY_FITTED = 12
 """So many terms make fewer models than the shortest `sample` scores, and none is fitted twice."""
+_GUIDING_MICROSECONDS, _WITH_NEW_WINDOW = 20, 100
+"""For all of a sweep but its exact scores: among the same terms, and among new ones."""
 _FITS_A_MIXTURE = 4
 """A score under a mixture may fit the model at several values of g."""
 
@@ -52,7 +54,7 @@ def first_length(problem: Problem, plan: Schedule, sweeps: int, target: float) -
 
 
 def dearness(problem: Problem, plan: Schedule, models: Indicators, sweeps: int) -> float:
-    """The work of a draw like these `models`, in default draws, and at least 1."""
+    """The work of a draw like these `models`, in default draws."""
     if not problem.has_scorer:
         return 1.0
     inclusion = models.mean(axis=0)
@@ -60,7 +62,8 @@ def dearness(problem: Problem, plan: Schedule, models: Indicators, sweeps: int) 
     microseconds = sweeps * _scoring_microseconds(problem, plan, inclusion.sum(), columns)
     # Where the draws repeat themselves, most scores are remembered.
     novel = len({model.tobytes() for model in np.packbits(models, axis=1)}) / len(models)
-    return max(novel * microseconds / _DRAW_MICROSECONDS, 1.0)
+    guiding = _GUIDING_MICROSECONDS if len(plan.busy) == len(inclusion) else _WITH_NEW_WINDOW
+    return (novel * microseconds + sweeps * guiding) / _DRAW_MICROSECONDS
 
 
 def _scoring_microseconds(problem: Problem, plan: Schedule, size: float, columns: float) -> float:

@@ -7,7 +7,7 @@ import numpy as np
 from gpm.basics.arrays import Indicators, Ints
 
 
-class Rule(NamedTuple):
+class TrapRule(NamedTuple):
     sweeps: int
     """Chance does not keep improbable terms in a model for so long."""
     strangers: int
@@ -16,8 +16,8 @@ class Rule(NamedTuple):
     """So a chain changes its moves only so often, and still converges to the posterior."""
 
 
-BY_JUMPS = Rule(sweeps=700, strangers=3, most_traps=8)
-BY_LEAPS = Rule(sweeps=300, strangers=2, most_traps=24)
+BY_JUMPS = TrapRule(sweeps=700, strangers=3, most_traps=8)
+BY_LEAPS = TrapRule(sweeps=300, strangers=2, most_traps=24)
 """A jump's terms are in every window, while a type costs next to nothing."""
 _LEAST_DRAWS = 4
 _STAYING = 0.8
@@ -25,13 +25,13 @@ _STAYING = 0.8
 
 
 class TrapWatch:
-    def __init__(self, rule: Rule) -> None:
+    def __init__(self, rule: TrapRule) -> None:
         self.rule = rule
         self.found = self._sweeps = self._draws = 0
         self._counts: Ints | int = 0
 
-    def find(self, models: Indicators, sweeps: int, busy: Ints) -> Ints | None:
-        """After further draws: the usual terms of late, if improbable ones have stayed too long."""
+    def find(self, models: Indicators, sweeps: int, expected: Ints) -> Ints | None:
+        """After further draws: the usual terms of late, if some not `expected` have stayed."""
         self._counts = self._counts + models.sum(axis=0)
         self._draws += len(models)
         self._sweeps += sweeps
@@ -39,7 +39,7 @@ class TrapWatch:
             return None
         shares = np.divide(self._counts, self._draws)
         self._counts = self._sweeps = self._draws = 0
-        strangers = np.setdiff1d(np.flatnonzero(shares > _STAYING), busy)
+        strangers = np.setdiff1d(np.flatnonzero(shares > _STAYING), expected)
         if len(strangers) < self.rule.strangers or self.found == self.rule.most_traps:
             return None
         self.found += 1

@@ -93,7 +93,7 @@ def test_models_that_fit_perfectly_pay_for_their_size(family, prior):
     times, event = rng.exponential(np.exp(X[:, :3] @ [-1.5, 1.2, -0.9])), rng.random(60) < 0.7
     response = {"y": times, "event": event} if family == "cox" else {"y": times < 1}
     model = gpm.Model.from_arrays(X, **response, prior=prior)
-    for columns in PERFECT_ORDER, PERFECT_ORDER + [5, 6, 7]:
+    for columns in PERFECT_ORDER, [*PERFECT_ORDER, 5, 6, 7]:
         terms = [f"x{column}" for column in columns]
         expected = gpm.reference.log_marginal(model, terms) - gpm.reference.log_marginal(model, [])
         assert model.log_bayes_factor(terms) == pytest.approx(expected, abs=0.25)

@@ -44,9 +44,9 @@ _LEAST_BORROWED_GAIN = 8
 _LONGEST_SHAPE_STEP = 1.5
 COLLAPSED = 0.4
 """Under separation the information is below this share of G."""
-_FIRST_REACH, _LEAST_REACH = 2.0, 0.3
+_FIRST_REACH, _LEAST_MOVE = 2.0, 0.4
 """There a fit says little of distant values of g, so log g moves by at most its reach. That halves
-at each turn. Once it is less than the second, g stays, and `bends.py` does the rest."""
+at each turn. A move under the least is left out, as `bends.py` does the rest."""
 _FLAT_STEP, _MOST_FLAT_STEPS = 0.1, 100
 """Where the likelihood is all but flat, a step of few posterior sds can still change its curvature
 much. So the last one's squared length in the null model's sds must be under this too."""
@@ -176,7 +176,7 @@ def climb(
             if evidence.along * spread / g < COLLAPSED:
                 move = math.log(better / spread)
                 reach = reach / 2 if move * last_move < 0 else reach
-                move = min(max(move, -reach), reach) if reach > _LEAST_REACH else 0.0
+                move = min(max(move, -reach), reach) if min(abs(move), reach) > _LEAST_MOVE else 0.0
                 better, last_move = spread * math.exp(move), move
                 is_settled = is_settled and abs(move) < reach
                 value = value if treatment == MIXTURE else log_evidence(evidence, better)
