@@ -21,11 +21,12 @@ from gpm.basics import validate
 from gpm.basics.arrays import Floats, Indicators
 from gpm.basics.messages import listed
 from gpm.enumeration.nested import best_nested
-from gpm.sampling.chain import Chain, Stretch, Tuning, reviews
+from gpm.sampling.chain import Chain
 from gpm.sampling.cost import default_sweeps
 from gpm.sampling.modes import MOST_MODES, ModeSearch
 from gpm.sampling.pilot import tune_by_pilot
 from gpm.sampling.traps import BY_JUMPS, TrapWatch
+from gpm.sampling.tuning import Stretch, Tuning, reviews
 from gpm.sampling.walker import Walker
 
 _LARGEST_LOG_ODDS = 600

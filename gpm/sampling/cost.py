@@ -31,10 +31,10 @@ def default_sweeps(problem: Problem, plan: Schedule, best: Ints) -> int:
     """Sweeps in a draw, for models like the `best`."""
     widths = problem.statistics.widths
     p, k = len(widths), widths[best].sum()
+    if problem.has_scorer and p <= _WHOLLY_FITTED:
+        return _MOST_SCORED_SWEEPS
     if problem.has_scorer:
         microseconds = _scoring_microseconds(problem, plan, len(best), float(k + 1))
-        if p <= _WHOLLY_FITTED:
-            return _MOST_SCORED_SWEEPS
         return int(np.clip(_DRAW_MICROSECONDS / microseconds, 1, _MOST_SCORED_SWEEPS))
     window = min(p, window_size(p, len(best)))
     scan = window / (100 if window == p else 15)  # A changing window needs new inner products.
@@ -70,13 +70,7 @@ def _scoring_microseconds(problem: Problem, plan: Schedule, size: float, columns
     """For the exact scores of one sweep, among models of so many terms and columns."""
     guide, window = plan.guide, np.exp(plan.log_chances).sum()
     visits = window * (guide.least_visits if guide.excursions else 1 / 2)
-    scores = (
-        guide.excursions
-        + visits
-        + plan.swaps * size
-        + guide.exchanges
-        + plan.leaps
-        + plan.scouting.rate / 2
-    )
+    scores = guide.excursions + visits + plan.swaps * size + guide.exchanges
+    scores += plan.leaps + plan.scouting.rate / 2  # Many scouts end before an exact score.
     fits = scores * (_FITS_A_MIXTURE if isinstance(problem.prior, MixturePrior) else 1)
     return fits * problem.nanoseconds(columns) / 1000

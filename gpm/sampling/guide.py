@@ -30,11 +30,6 @@ _SEARCHABLE_WINDOW = 20
 """Among more terms, a blind pick seldom meets the few good ones, and gets less of the time."""
 _LEAST_COUNTED = 0.002
 """A term whose probability is nearer to 0 or 1 leans that way."""
-_ROUGH_EXCURSIONS, _ROUGH_THRIFT = 2, 0.3
-"""Where the chains scout, a sweep has so many excursions, and this share of its blind moves."""
-_BOLDNESS, _MOST_BOLDNESS = 0.1, 0.6
-"""The guide errs most at high scores. Overrating those, by this times its error's variance for
-each sd of the score, makes visits there more frequent and shorter."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -83,16 +78,6 @@ def correction_from(lessons: Sequence[Lesson], widths: Ints) -> Correction | Non
     offsets[terms] = slopes[len(features) :]
     curve = Curve._make([*centres, *(1 / sds), _CURVE_SDS, *slopes[: len(features)]])
     return Correction(curve, offsets, float(left_out.std()))
-
-
-def beside_scouting(guide: Guide, error: float) -> Guide:
-    boldness = min(_BOLDNESS * error**2, _MOST_BOLDNESS)
-    return guide._replace(
-        curve=guide.curve._replace(score=guide.curve.score + boldness),
-        excursions=_ROUGH_EXCURSIONS,
-        least_visits=_ROUGH_THRIFT * guide.least_visits,
-        exchanges=_ROUGH_THRIFT * guide.exchanges,
-    )
 
 
 def planned_guide(

@@ -6,9 +6,9 @@ from typing import NamedTuple
 import numpy as np
 
 from gpm.basics.arrays import Floats, Indicators
-from gpm.sampling.chain import Stretch
 from gpm.sampling.kernels.records import ESTIMATED_FROM
 from gpm.sampling.output import Output
+from gpm.sampling.tuning import Stretch
 
 _BATCHES = 32
 """The fewest in a chain. With four chains they give a standard error to about a tenth of itself."""

@@ -8,10 +8,11 @@ from itertools import pairwise
 
 import numpy as np
 
-from gpm.sampling.chain import Chain, Stretch, Tuning, reviews
+from gpm.sampling.chain import Chain
 from gpm.sampling.estimates import shares_of
 from gpm.sampling.modes import ModeSearch, best_of_parts
 from gpm.sampling.shortcuts import find_shortcuts
+from gpm.sampling.tuning import Stretch, Tuning, reviews
 from gpm.sampling.walker import Walker
 
 _WARM_UP = 24

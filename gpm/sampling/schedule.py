@@ -9,9 +9,9 @@ import numpy as np
 
 from gpm.basics.arrays import Floats, Ints
 from gpm.problem import Problem
-from gpm.sampling.guide import Correction, beside_scouting, planned_guide
-from gpm.sampling.kernels.records import Ledger, Schedule, Scouting, Types
-from gpm.sampling.model_types import ONE_TYPE, planned_types
+from gpm.sampling.far_moves import NO_SCOUTING, NO_TYPES, SCOUTING_WINDOW, should_scout, with_scouts
+from gpm.sampling.guide import Correction, planned_guide
+from gpm.sampling.kernels.records import Ledger, Schedule
 from gpm.sampling.shortcuts import Jump
 from gpm.sampling.walker import pack
 
@@ -54,18 +54,6 @@ _TERMS_A_SHORTCUT = 12
 _PICKS_A_TRY = 10
 _SPEED_UP = 10
 """Shortcuts aim to cross a slow direction this many times as often. Then others matter more."""
-_POOR_GUIDE = 0.8
-"""With a larger error, among more terms than a window holds, the chains scout."""
-_SCOUTING_WINDOW, _SCOUTING_SWAPS = 0.45, 0.1
-"""Then windows and exact swaps are cut to these shares. Each idle term that an excursion takes in
-adds to the guide's error, and scouts find the useful ones."""
-_SCOUTS, _OPENINGS, _STRONG, _LEAST_SCOUTED = 2.0, 2.0, -3.0, 0.05
-"""The fields of `Scouting`. The last is the least mobility, which a certain term has."""
-_CELLS_A_NANOSECOND, _FITS_A_SCAN = 35, 6
-"""Of a scout's pass over all columns. Scouts are fewer where that takes more than so many fits."""
-_LEAPS = 2.0
-"""In a sweep, once there are types."""
-_NO_TYPES = planned_types(ONE_TYPE, (), np.zeros(0))
 _CLIMBING_SWEEPS, _CLIMBING_SWAPS = 50, 100
 
 
@@ -79,8 +67,8 @@ def sampling(
     """A schedule for these estimates of the inclusion probabilities and, if any, these counts."""
     space, widths = problem.space, problem.statistics.widths
     guide_error = correction.error if correction else 0.0
-    scouting = _scouting(problem, inclusion, guide_error)
-    chances = _chances(inclusion, _SCOUTING_WINDOW if scouting.rate else 1.0)
+    scouts = len(inclusion) > _WHOLE_WINDOW and should_scout(problem, guide_error)
+    chances = _chances(inclusion, SCOUTING_WINDOW if scouts else 1.0)
     for jump in jumps:
         chances[jump.terms] = 1
     idle, doubt = chances < 1, np.sqrt((inclusion * (1 - inclusion)).clip(0))
@@ -93,9 +81,7 @@ def sampling(
     rounds = max(rounds, int(inclusion @ widths) // 4)
     if guide.excursions:
         swaps, rounds = swaps * _EXACT_SWAPS, rounds // _ROUND_SWEEPS
-    if scouting.rate:
-        guide, swaps = beside_scouting(guide, guide_error), swaps * _SCOUTING_SWAPS
-    return Schedule(
+    plan = Schedule(
         busy=np.flatnonzero(~idle),
         log_chances=np.log(chances),
         arrivals=np.cumsum(-np.log1p(-chances * idle)),
@@ -109,10 +95,11 @@ def sampling(
         round_sweeps=rounds,
         greedy=False,
         guide=guide,
-        scouting=scouting,
-        types=_NO_TYPES,
+        scouting=NO_SCOUTING,
+        types=NO_TYPES,
         leaps=0.0,
     )
+    return with_scouts(plan, problem, inclusion, guide_error) if scouts else plan
 
 
 def climbing(problem: Problem, terms: Ints) -> Schedule:
@@ -132,24 +119,10 @@ def climbing(problem: Problem, terms: Ints) -> Schedule:
         round_sweeps=_CLIMBING_SWEEPS,
         greedy=True,
         guide=planned_guide(problem, None, np.zeros(len(widths)), len(widths)),
-        scouting=Scouting(0.0, _OPENINGS, _STRONG, np.zeros(0)),
-        types=_NO_TYPES,
+        scouting=NO_SCOUTING,
+        types=NO_TYPES,
         leaps=0.0,
     )
-
-
-def with_leaps(plan: Schedule, types: Types) -> Schedule:
-    return plan._replace(types=types, leaps=_LEAPS if len(types.terms) else 0.0)
-
-
-def _scouting(problem: Problem, inclusion: Floats, guide_error: float) -> Scouting:
-    if not problem.allows_far_moves or len(inclusion) <= _WHOLE_WINDOW or guide_error < _POOR_GUIDE:
-        return Scouting(0.0, _OPENINGS, _STRONG, np.zeros(0))
-    guide = problem.statistics
-    fit = problem.nanoseconds(float(inclusion @ guide.widths))
-    scan = guide.n * len(guide.columns) / _CELLS_A_NANOSECOND
-    mobility = np.sqrt((1 - inclusion).clip(0)).clip(_LEAST_SCOUTED)
-    return Scouting(_SCOUTS * min(_FITS_A_SCAN * fit / scan, 1.0), _OPENINGS, _STRONG, mobility)
 
 
 def _thrift(widths: Ints) -> Floats:

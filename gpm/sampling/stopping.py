@@ -11,7 +11,7 @@ import numpy as np
 from gpm.basics.messages import progress
 from gpm.basics.parallel import workers
 from gpm.problem import Problem
-from gpm.sampling.chain import Chain, Stretch, Tuning, reviews
+from gpm.sampling.chain import Chain
 from gpm.sampling.cost import DEFAULT_DRAWS, DEFAULT_TUNE, dearness, default_sweeps, first_length
 from gpm.sampling.estimates import Inclusion, estimate_inclusion
 from gpm.sampling.history import History
@@ -19,6 +19,7 @@ from gpm.sampling.mixing import can_judge, judge_mixing
 from gpm.sampling.modes import ModeSearch, best_of_parts
 from gpm.sampling.output import Output
 from gpm.sampling.shortcuts import find_shortcuts
+from gpm.sampling.tuning import Stretch, Tuning, reviews
 from gpm.sampling.walker import Walker
 
 _SAFETY = 1.05

@@ -7,13 +7,14 @@ from problems import MIXED, mixed_frame, z_scores
 
 import gpm
 from gpm.families.gaussian.conditionals import sizes_and_residuals
-from gpm.sampling import schedule
-from gpm.sampling.chain import Chain, Tuning
+from gpm.sampling import far_moves, schedule
+from gpm.sampling.chain import Chain
 from gpm.sampling.experience import Experience
 from gpm.sampling.guide import correction_from
 from gpm.sampling.kernels.records import Scouting
 from gpm.sampling.model_types import Mixture, fit_types, planned_types
 from gpm.sampling.modes import Survey
+from gpm.sampling.tuning import Tuning
 from gpm.sampling.walker import Walker
 
 QUIET = {"progressbar": False, "random_seed": 0}
@@ -112,7 +113,7 @@ def test_digesting_the_draws_lowers_the_error_of_the_guide(nearly_separated):
 
 def test_a_fit_with_far_moves_gives_the_enumerated_posterior(nearly_separated, monkeypatch):
     model, plans = gpm.Model("y ~ .", nearly_separated, max_size=3), []
-    monkeypatch.setattr(schedule, "_POOR_GUIDE", 0.01)
+    monkeypatch.setattr(far_moves, "_POOR_GUIDE", 0.01)
     draw = Walker.draw
 
     def watched(walker, gamma, plan, *rest):

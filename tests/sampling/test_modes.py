@@ -9,12 +9,13 @@ from sklearn.linear_model import lars_path
 
 import gpm
 from gpm.priors.defaults import paper_priors
-from gpm.sampling.chain import Chain, Tuning
+from gpm.sampling.chain import Chain
 from gpm.sampling.modes import ModeSearch, Survey
 from gpm.sampling.pilot import tune_by_pilot
 from gpm.sampling.screen import Screen
 from gpm.sampling.shortcuts import find_shortcuts
 from gpm.sampling.traps import BY_JUMPS, TrapWatch
+from gpm.sampling.tuning import Tuning
 from gpm.sampling.walker import Walker
 
 QUICK = {"draws": 100, "cores": 1, "progressbar": False, "random_seed": 0}

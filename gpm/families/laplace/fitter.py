@@ -88,9 +88,9 @@ class Fitter:
         root = np.sqrt(self.family.dispersion(self.family.shapes(logs)))
         return replace(null, column_scales=null.column_scales * root)
 
-    def fit(self, terms: Ints) -> Mode:
-        """Under the prior. The bench then holds the fit."""
-        scorer = self.scorer
+    def fit(self, terms: Ints, bench: Bench | None = None) -> Mode:
+        """Under the prior. The bench, by default the fitter's own, then holds the fit."""
+        scorer = self.scorer._replace(bench=bench or self.scorer.bench)
         g = FLAT_G if scorer.mixing.treatment == records.FLAT else scorer.start.g
         return fit_model(scorer, terms, scorer.mixing.treatment, g, SETTLED)
 

@@ -8,6 +8,7 @@ import numpy as np
 
 from gpm.basics.arrays import Indicators, Ints
 from gpm.data.statistics import Statistics, project
+from gpm.families.laplace.memory import new_bench
 from gpm.priors.g import Sizes
 
 if TYPE_CHECKING:
@@ -23,11 +24,12 @@ def averaged_guide(fitter: "Fitter", models: Indicators) -> Statistics:
     Each row's slope is regressed on its linear predictor. Near separation that line is much
     steeper than the tangent at one fit, for the rows that other models find hard.
     """
-    bench, rows, n = fitter.scorer.bench, fitter.rows, len(fitter.rows.y)
+    bench = new_bench(fitter.scorer.regression, fitter.scorer.mixing)
+    rows, n = fitter.rows, len(fitter.rows.y)
     shapes, sums = fitter.scorer.regression.response.shapes, np.zeros((5, n))
     logs = np.zeros(shapes)
     for gamma in models:
-        fitter.fit(np.flatnonzero(gamma))
+        fitter.fit(np.flatnonzero(gamma), bench)
         eta, slopes = bench.predictor[:n], bench.derivatives.slopes[:n]
         sums += eta, slopes, bench.derivatives.curvatures[:n], eta * eta, eta * slopes
         logs += bench.point[:shapes]

@@ -17,6 +17,8 @@ BLOCK = 16
 """Rows are processed, and padded, in blocks of this many entries."""
 SMALL_JUMP = 16
 """A jump of up to this many columns is scored before it is made."""
+MOST_TYPES = 256
+"""The room in `Work.type_logs`."""
 
 EXACT, FORWARD, BACKWARD = cast(list[int], np.arange(3))
 """A move's course: by exact scores, or by the guide's on an excursion in either direction."""
@@ -48,7 +50,6 @@ TERM_SUMS = np.dtype(
 ESTIMATED_FROM = "inside", "outside", "surplus"
 """The sums that are kept for each batch of draws."""
 JUMP_SUMS = np.dtype([(name, np.float64) for name in ("picked", "tried", "made")])
-MOST_TYPES = 256
 
 
 class Ragged(NamedTuple):
@@ -110,6 +111,8 @@ class Guide(NamedTuple):
 
 
 class Scouting(NamedTuple):
+    """The settings of `scout.py`."""
+
     rate: float
     """Moves in a sweep."""
     openings: float
@@ -152,7 +155,7 @@ class Lookout(NamedTuple):
 
 
 class Schedule(NamedTuple):
-    """How effort is shared out. It may change only during tuning."""
+    """How effort is shared out. It may change only during tuning, or to add a trap."""
 
     busy: Ints
     """The terms that are in every window."""
@@ -264,6 +267,7 @@ class Work(NamedTuple):
     leaping: Ints
     """The terms that a leap or a scout would flip."""
     type_logs: Floats
+    """The log of each type's part in the mixture's probability of the model."""
     type_masses: Floats
 
 

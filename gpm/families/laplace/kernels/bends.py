@@ -39,7 +39,7 @@ _SETTLED, _SETTLED_IF_FLAT = 2e-3, 3e-5
 
 @inlined
 def bends(scorer: Laplace, mode: Mode, treatment: int) -> bool:
-    """Whether g has this treatment, and one fit is not enough. If it is, it is good to 0.01."""
+    """Whether g has this treatment, and needs more fits. If not, one is good to about 0.01."""
     k, _, along, signal = mode.evidence
     if scorer.mixing.treatment != treatment or k == 0 or mode.score == -np.inf:
         return False
@@ -128,10 +128,8 @@ def _moved(scorer: Laplace, last: Mode, g: float) -> Mode:
     k, settled = last.evidence.k, min(_SETTLED_IF_FLAT * last.evidence.k, _SETTLED)
     if last.score == -np.inf:
         return newton.fit(scorer, k, FIXED, g, settled)
-    own, size = (
-        newton.dispersion_at(scorer, scorer.bench.point[0]),
-        newton.count_unknowns(scorer, k),
-    )
+    own = newton.dispersion_at(scorer, scorer.bench.point[0])
+    size = newton.count_unknowns(scorer, k)
     newton.follow(scorer.bench, size, last.evidence, last.g * own, g * own)
     return newton.climb(scorer, k, FIXED, g, settled, last.log_volume, NO)
 

@@ -134,7 +134,7 @@ def climb(
     for at in range(size):
         bench.previous[at] = scorer.start.retreat[at] if at < free else 0.0
     last_peak, last_length, last_distance = scorer.null_peak, 0.0, np.inf
-    reach, last_move = _FIRST_REACH, 0.0
+    reach, move = _FIRST_REACH, 0.0
     for taken in range(_MOST_STEPS):
         peak = evaluate(regression, bench, size, NO)
         length = multiply(bench.prior, free, size, point, bench.pull)
@@ -174,10 +174,8 @@ def climb(
         if free_g:
             value, better = _respread(scorer, evidence, treatment, spread / g)
             if evidence.along * spread / g < COLLAPSED:
-                move = math.log(better / spread)
-                reach = reach / 2 if move * last_move < 0 else reach
-                move = min(max(move, -reach), reach) if min(abs(move), reach) > _LEAST_MOVE else 0.0
-                better, last_move = spread * math.exp(move), move
+                move, reach = _within_reach(math.log(better / spread), move, reach)
+                better = spread * math.exp(move)
                 is_settled = is_settled and abs(move) < reach
                 value = value if treatment == MIXTURE else log_evidence(evidence, better)
             score, g = level + value, g * better / spread
@@ -185,6 +183,15 @@ def climb(
         if is_settled:
             return Mode(score, highest, g, log_volume, evidence, level)
     return _failed(k)
+
+
+@inlined
+def _within_reach(wanted: float, last_move: float, reach: float) -> tuple[float, float]:
+    """The move to make in log g, and the reach from now on."""
+    if wanted * last_move < 0:
+        reach /= 2
+    is_worth_making = min(abs(wanted), reach) > _LEAST_MOVE
+    return min(max(wanted, -reach), reach) if is_worth_making else 0.0, reach
 
 
 @inlined

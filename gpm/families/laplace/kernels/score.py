@@ -75,11 +75,9 @@ def _fit_and_score(scorer: Laplace, terms: Ints, count: int) -> float:
     if scorer.start.follows and mode.score > -np.inf and mode.evidence.information > _FIRM:
         correct_start(scorer, k, scorer.start.g)
     score = log_bayes_factor_of(scorer, mode)
-    return (
-        score + refit_along_g(scorer, mode, ZERO + MOST_KNOTS)
-        if bends(scorer, mode, MIXTURE)
-        else score
-    )
+    if bends(scorer, mode, MIXTURE):
+        score += refit_along_g(scorer, mode, ZERO + MOST_KNOTS)
+    return score
 
 
 @entry
