@@ -1,5 +1,6 @@
 """The PyMC step method over models."""
 
+import math
 import pickle
 from collections import deque
 from copy import copy
@@ -31,8 +32,6 @@ from gpm.sampling.walker import Walker
 
 _LARGEST_LOG_ODDS = 600
 """Their exponential stays finite, also when divided by a chance of joining the window."""
-_TUNING_THRIFT = 5
-"""After a pilot, a tuning draw makes this many times fewer sweeps."""
 
 
 @dataclass_state
@@ -71,7 +70,7 @@ class _Progress:
         due = next((each for each in reviews(self.tune) if each > self.drawn), None)
         count = self.block if due is None else min(self.block, due - self.drawn)
         if due is not None and self.block > 1:
-            sweeps = -(-sweeps // _TUNING_THRIFT)
+            sweeps = math.isqrt(sweeps)  # The pilot has done most of the tuning.
         stretch = self.chain.draw(walker, count, sweeps)
         self.ahead.extend(zip(stretch.models, stretch.draws, strict=True))
         if due is None:

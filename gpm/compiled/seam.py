@@ -102,21 +102,18 @@ def _store(typing: Any, scorer: Any, memory: Any) -> Any:
     """Copy the scorer's fields to `memory`, and give the address of a function that reads them."""
 
     def generate(context: Any, builder: Any, signature: Any, values: Any) -> Any:
-        implementation, arguments = (
-            _IMPLEMENTATIONS[scorer.instance_class],
-            (scorer, _TERMS, types.int64),
-        )
-        implementation.compile(arguments)
-        compiled, fields = implementation.overloads[arguments], values[0].type
-        assert context.get_abi_sizeof(fields) <= 8 * _SCORER_WORDS
+        implementation = _IMPLEMENTATIONS[scorer.fields.instance_class]
+        implementation.compile(arguments := (scorer, _TERMS, types.int64))
+        compiled, address = implementation.overloads[arguments], values[0].type
+        assert context.get_abi_sizeof(address.pointee) <= 8 * _SCORER_WORDS
         context.add_linking_libs([compiled.library])
         name = builder.module.get_unique_name(f"{compiled.fndesc.mangled_name}_plain")
         plain = ir.Function(builder.module, _plain_function(context), name)
         inner, (start, terms, count) = ir.IRBuilder(plain.append_basic_block()), plain.args
-        given = inner.load(inner.bitcast(start, fields.as_pointer())), terms, count
+        given = inner.bitcast(start, address), terms, count
         call = context.call_internal_no_propagate
         inner.ret(call(inner, compiled.fndesc, compiled.signature, given)[1])
-        builder.store(values[0], _start_of(context, builder, values[1], fields.as_pointer()))
+        builder.store(builder.load(values[0]), _start_of(context, builder, values[1], address))
         return builder.ptrtoint(plain, ir.IntType(64))
 
     return types.int64(scorer, _TERMS), generate

@@ -23,7 +23,8 @@ _SMALL_MODEL = 16
 """Past this size, an update is so dear that the window grows more slowly with the model."""
 _BUSY_CHANCE, _BUSY_INCLUSION = 0.5, 0.1
 """Above either, a term is in every window."""
-_ROUND_SWEEPS, _WHOLE_ROUND_SWEEPS = 8, 32
+_ROUND_SWEEPS, _SCORED_ROUND_SWEEPS, _WHOLE_ROUND_SWEEPS = 8, 32, 128
+"""With changing windows; with one window, where far moves come between rounds; and without those."""
 _SCANS_A_SWAP = 11
 """At a success rate of one, a swap is begun for each this many terms of the window."""
 _SCANS_A_FLIP = 5
@@ -73,7 +74,8 @@ def sampling(
         chances[jump.terms] = 1
     idle, doubt = chances < 1, np.sqrt((inclusion * (1 - inclusion)).clip(0))
     swaps, mobility = _swaps(ledger, inclusion, chances)
-    rounds = _ROUND_SWEEPS if idle.any() else _WHOLE_ROUND_SWEEPS
+    rounds = _SCORED_ROUND_SWEEPS if problem.has_scorer else _WHOLE_ROUND_SWEEPS
+    rounds = _ROUND_SWEEPS if idle.any() else rounds
     guide = planned_guide(problem, correction, inclusion, chances.sum())
     if problem.has_scorer:
         swaps = _SWAPS_A_FIT * np.minimum(3 * doubt, chances).sum() / max(inclusion.sum(), 1)

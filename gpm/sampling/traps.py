@@ -32,6 +32,8 @@ class TrapWatch:
 
     def find(self, models: Indicators, sweeps: int, expected: Ints) -> Ints | None:
         """After further draws: the usual terms of late, if some not `expected` have stayed."""
+        if len(expected) == models.shape[1]:
+            return None
         self._counts = self._counts + models.sum(axis=0)
         self._draws += len(models)
         self._sweeps += sweeps

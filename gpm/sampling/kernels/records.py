@@ -11,6 +11,7 @@ import numpy as np
 from gpm.basics.arrays import Floats, Indicators, Ints
 from gpm.compiled.heredity import Heredity
 from gpm.compiled.lookup import Table
+from gpm.compiled.reference import by_reference
 from gpm.compiled.seam import Bound
 
 BLOCK = 16
@@ -59,6 +60,7 @@ class Ragged(NamedTuple):
     items: Ints
 
 
+@by_reference
 class Target(NamedTuple):
     """The posterior to sample."""
 
@@ -90,6 +92,7 @@ class Curve(NamedTuple):
     size_squared: float
 
 
+@by_reference
 class Guide(NamedTuple):
     """How least squares leads a chain whose exact scores come from a scorer."""
 
@@ -110,6 +113,7 @@ class Guide(NamedTuple):
     """For each term: 1 if it is nearly always in, −1 if nearly always out, and else 0."""
 
 
+@by_reference
 class Scouting(NamedTuple):
     """The settings of `scout.py`."""
 
@@ -123,6 +127,7 @@ class Scouting(NamedTuple):
     """For each term, the chance that a move which picks its place goes ahead."""
 
 
+@by_reference
 class Types(NamedTuple):
     """A mixture of types of model. Within each, some terms are in or out independently."""
 
@@ -136,6 +141,7 @@ class Types(NamedTuple):
     running_shares: Floats
 
 
+@by_reference
 class Lookout(NamedTuple):
     """One thread's means of scouting."""
 
@@ -154,6 +160,7 @@ class Lookout(NamedTuple):
     """Scratch for the guess at each term's."""
 
 
+@by_reference
 class Schedule(NamedTuple):
     """How effort is shared out. It may change only during tuning, or to add a trap."""
 
@@ -187,6 +194,7 @@ class Schedule(NamedTuple):
     """In a sweep."""
 
 
+@by_reference
 class ProductMemo(NamedTuple):
     """Inner products kept from window to window, for as many columns as there is room."""
 
@@ -198,6 +206,7 @@ class ProductMemo(NamedTuple):
     """Scratch for the places of the products that a row lacks."""
 
 
+@by_reference
 class Window(NamedTuple):
     size: Any
     """A record of `WINDOW_SIZE`."""
@@ -217,6 +226,7 @@ class Window(NamedTuple):
     memo: ProductMemo
 
 
+@by_reference
 class LeastSquares(NamedTuple):
     """The least-squares fit of the current model, whose k columns have an orthonormal basis Q.
 
@@ -240,6 +250,7 @@ class LeastSquares(NamedTuple):
     """Scratch for a column of `basis`."""
 
 
+@by_reference
 class Work(NamedTuple):
     """The chain's indicators, its random stream and scratch space."""
 
@@ -271,6 +282,7 @@ class Work(NamedTuple):
     type_masses: Floats
 
 
+@by_reference
 class Needs(NamedTuple):
     """What a run lacked. If anything, its output is void, and the caller provides and repeats."""
 
@@ -280,6 +292,7 @@ class Needs(NamedTuple):
     z: Floats
 
 
+@by_reference
 class Trail(NamedTuple):
     """The draws of a run, which are evenly spaced and end with it."""
 
@@ -289,6 +302,7 @@ class Trail(NamedTuple):
     """`FIT_STATE` for each draw."""
 
 
+@by_reference
 class Ledger(NamedTuple):
     """Sums over a run."""
 

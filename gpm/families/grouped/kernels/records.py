@@ -10,8 +10,10 @@ from typing import NamedTuple
 from gpm.basics.arrays import Floats, Ints
 from gpm.compiled.lookup import Table
 from gpm.compiled.memo import Memo
+from gpm.compiled.reference import by_reference
 
 
+@by_reference
 class Classes(NamedTuple):
     """Class r takes shares[i] of the group members[i], for i from starts[r] to starts[r + 1]."""
 
@@ -21,6 +23,7 @@ class Classes(NamedTuple):
     shares: Floats
 
 
+@by_reference
 class Vectors(NamedTuple):
     """A row for each forced column (the intercept first), each candidate one and the response."""
 
@@ -33,6 +36,7 @@ class Vectors(NamedTuple):
     """Candidate term j has the rows from starts[j] up to starts[j + 1]."""
 
 
+@by_reference
 class Lattice(NamedTuple):
     """The nodes of the integral, at most one posterior standard deviation apart."""
 
@@ -43,6 +47,7 @@ class Lattice(NamedTuple):
     """A power of four that divides the number of steps: where the search for the mass starts."""
 
 
+@by_reference
 class Scratch(NamedTuple):
     """One thread's memory. A triangle is packed row after row, with a vector for each entry."""
 
@@ -69,6 +74,7 @@ class Scratch(NamedTuple):
     """For each k, the least z that the table or the room did not reach, or inf."""
 
 
+@by_reference
 class Grouped(NamedTuple):
     vectors: Vectors
     classes: Classes

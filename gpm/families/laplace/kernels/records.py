@@ -11,6 +11,7 @@ import numpy as np
 
 from gpm.basics.arrays import Floats, Ints
 from gpm.compiled.memo import Memo
+from gpm.compiled.reference import by_reference
 
 BERNOULLI, BINOMIAL, POISSON, NEGATIVE_BINOMIAL, GAMMA, STUDENT_T, COX = range(7)
 """The likelihoods. Bernoulli is the binomial with one trial in each row, which is quicker."""
@@ -28,6 +29,7 @@ GROSS_SCALE = 4.0
 """Of the Cauchy distribution of a gross error, in units of the t's scale."""
 
 
+@by_reference
 class Tallies(NamedTuple):
     """The distinct values that a likelihood takes gamma functions of, and how often each occurs."""
 
@@ -35,6 +37,7 @@ class Tallies(NamedTuple):
     counts: Floats
 
 
+@by_reference
 class Deaths(NamedTuple):
     """The events of survival data, whose rows go from the latest time to the earliest.
 
@@ -52,6 +55,7 @@ class Deaths(NamedTuple):
     """Their mean weight."""
 
 
+@by_reference
 class Response(NamedTuple):
     """What a likelihood reads. Arrays are padded to whole vectors, with rows of weight zero."""
 
@@ -73,6 +77,7 @@ class Response(NamedTuple):
     deaths: Deaths
 
 
+@by_reference
 class Products(NamedTuple):
     """The inner products of the rows of `root`. They are listed in `gram`, unless that is empty."""
 
@@ -80,6 +85,7 @@ class Products(NamedTuple):
     gram: Floats
 
 
+@by_reference
 class Regression(NamedTuple):
     """One data set. Its columns are the intercept's, the other forced ones, and the candidates."""
 
@@ -97,6 +103,7 @@ class Regression(NamedTuple):
     """One over the variance inflation factor that makes a model singular, or 0 if none is."""
 
 
+@by_reference
 class Start(NamedTuple):
     """Where each fit begins: the top of a quadratic likelihood that suits the probable models."""
 
@@ -113,6 +120,7 @@ class Start(NamedTuple):
     """Whether each fit corrects `slope` for the next, so that scores depend a little on order."""
 
 
+@by_reference
 class Mixing(NamedTuple):
     """The prior on g. A mixture is a quadrature rule for each number of columns k."""
 
@@ -127,6 +135,7 @@ class Mixing(NamedTuple):
     """The one at which G was taken."""
 
 
+@by_reference
 class Derivatives(NamedTuple):
     """Of the log likelihood. Second derivatives are negated, so they are mostly positive."""
 
@@ -145,6 +154,7 @@ class Derivatives(NamedTuple):
     """For Cox's model: one over the summed risks in each event's risk set."""
 
 
+@by_reference
 class Bench(NamedTuple):
     """One thread's scratch memory. Matrices are flat upper triangles; see `matrices.py`."""
 
@@ -181,6 +191,7 @@ class Bench(NamedTuple):
     """Where the first fit at a lower g starts."""
 
 
+@by_reference
 class Laplace(NamedTuple):
     """The scorer of every family that is fitted by Newton's method."""
 
