@@ -63,10 +63,9 @@ class Ranking(NamedTuple):
         return float(self.keys[-1]) if 0 < most == len(self.keys) else np.inf
 
     def indicators(self, order: Ints) -> Indicators:
-        gamma = np.zeros((len(self.keys), len(order)), dtype=np.int8)
-        rows, places = np.nonzero(self.models >= 0)
-        gamma[rows, order[self.models[rows, places]]] = 1
-        return gamma
+        gamma = np.zeros((len(self.keys), len(order) + 1), dtype=np.int8)
+        np.put_along_axis(gamma, self.models, 1, axis=1)  # The padding lands in a spare column.
+        return gamma.take(np.argsort(order), axis=1)
 
 
 _NO_PANEL = Ranking(np.empty(0), np.empty((0, 0), dtype=np.int32))

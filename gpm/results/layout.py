@@ -18,6 +18,7 @@ if TYPE_CHECKING:
     from gpm.priors.summary import PriorSummary
 
 FORMAT_VERSION = 2
+_VERSION = version("pymc-gpm")
 CENTRED = "centred"
 """1 if `beta` is for centred interactions, and 0 for the plain products of format 1.
 
@@ -65,7 +66,7 @@ def assemble(
     steps = dict(zip(each, map(np.arange, draws.gamma.shape[:2]), strict=True))
     constant = log_null_marginal - np.nan_to_num(prior.log_total)
     scalars = {"intercept": draws.intercept, **draws.shapes, "g": draws.g}
-    stamp = {"gpm_format": FORMAT_VERSION, "gpm_version": version("pymc-gpm")}
+    stamp = {"gpm_format": FORMAT_VERSION, "gpm_version": _VERSION}
     groups = {
         "/": xr.Dataset(attrs={**stamp, **attrs}),
         "posterior": xr.Dataset(

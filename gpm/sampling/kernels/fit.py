@@ -2,7 +2,6 @@
 
 Entering is a Gram-Schmidt step and leaving a Householder reflection. With the signs as stored,
 flipping any column changes z by −along²/left, whether it is in the model or not.
-Both are inlined, because a call would copy the fifty words that describe their arrays.
 """
 
 import math
