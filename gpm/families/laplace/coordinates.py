@@ -10,6 +10,7 @@ import numpy as np
 from scipy.linalg import solve_triangular
 
 from gpm.basics.arrays import Floats, Ints, aligned
+from gpm.compiled.simd import LANES
 from gpm.data.design import Design, Rows
 from gpm.data.statistics import Statistics
 from gpm.families.laplace.kernels.records import Products
@@ -73,5 +74,9 @@ def forced_columns(rows: Rows, design: Design, length: int) -> tuple[Floats, Flo
 
 
 def products_of(root: Floats) -> Products:
-    listed = len(root) <= _MOST_LISTED_COLUMNS
-    return Products(np.ascontiguousarray(root), root @ root.T if listed else np.zeros((0, 0)))
+    if len(root) <= _MOST_LISTED_COLUMNS:
+        return Products(root @ root.T, np.zeros((0, 0)), np.zeros(0))
+    count, length = root.shape
+    padded = aligned(count, length + -length % LANES)
+    padded[:, :length] = root
+    return Products(np.zeros((0, 0)), padded, np.ones(padded.shape[1]))

@@ -46,5 +46,6 @@ def new_bench(regression: Regression, mixing: Mixing) -> Bench:
         places=aligned(nodes),
         reweighed=aligned(nodes),
         knots=np.zeros(2 * MOST_KNOTS + 1),
-        lower=np.zeros(room),
+        modes=np.zeros((2 * MOST_KNOTS + 1, room)),
+        drifts=np.zeros((2 * MOST_KNOTS + 1, room)),
     )

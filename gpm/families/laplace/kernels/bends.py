@@ -16,7 +16,7 @@ from gpm.compiled.jit import hot, inlined
 from gpm.compiled.simd import LANES, Vector, if_less, larger, load, splat, store, total
 from gpm.families.laplace.kernels import newton
 from gpm.families.laplace.kernels.newton import Mode
-from gpm.families.laplace.kernels.records import FIXED, NO, Laplace
+from gpm.families.laplace.kernels.records import FIXED, NO, Bench, Laplace
 from gpm.families.laplace.kernels.spread import log_evidence
 
 MOST_KNOTS = 12
@@ -61,35 +61,30 @@ def refit_along_g(scorer: Laplace, mode: Mode, highest_knot: int) -> float:
         newton.dispersion_at(scorer, bench.point[0]),
     )
     first, count = mixing.starts[k], mixing.starts[k + 1] - mixing.starts[k]
-    step, spread = _KNOT_SDS * math.sqrt(2 / (k + 1)), mode.g * dispersion
-    settled = _SETTLED
-    if mode.evidence.along * dispersion < newton.COLLAPSED:
+    step, settled = _KNOT_SDS * math.sqrt(2 / (k + 1)), _SETTLED
+    is_flat = mode.evidence.along * dispersion < newton.COLLAPSED
+    if is_flat:
         step, settled = max(step, _STEP_IF_FLAT), min(_SETTLED_IF_FLAT * k, _SETTLED)
     plain = 0.0
     for node in range(count):
         plain += bench.masses[node]
-    for at in range(size):
-        bench.lower[at] = bench.point[at]
     for at in range(0, count, LANES):
         store(bench.places, at, log(load(mixing.g, first + at) * (1 / mode.g)) * (1 / step))
-    newton.follow(bench, size, mode.evidence, spread, spread / math.exp(step))
-    for at in range(size):
-        bench.lower[at], bench.point[at] = bench.point[at], bench.lower[at]
-    knots, low, high, whole = bench.knots, 0, 0, plain
+    knots, low, high, whole, rise = bench.knots, 0, 0, plain, 0.0
     knots[MOST_KNOTS] = 0.0
+    _keep_mode(scorer, size, MOST_KNOTS, mode.g)
     for side in (1, -1):
         last = mode
         for knot in range(side, side * (1 + (highest_knot if side > 0 else MOST_KNOTS)), side):
-            g = mode.g * math.exp(knot * step)
-            if knot == -1:
-                for at in range(size):
-                    bench.point[at] = bench.lower[at]
+            g, origin = mode.g * math.exp(knot * step), MOST_KNOTS + knot - side
+            if is_flat:
+                _extrapolate(bench, size, origin, side if low < high else 0, side * step)
             else:
-                own = newton.dispersion_at(scorer, bench.point[0])
-                newton.follow(bench, size, last.evidence, last.g * own, g * own)
+                _follow_from(scorer, size, origin, last, g)
             last = newton.climb(scorer, k, FIXED, g, settled, mode.log_volume, NO)
             if last.score == -np.inf:
                 break
+            _keep_mode(scorer, size, MOST_KNOTS + knot, g)
             knots[MOST_KNOTS + knot] = (
                 last.score - mode.level - log_evidence(mode.evidence, g * dispersion)
             )
@@ -99,9 +94,47 @@ def refit_along_g(scorer: Laplace, mode: Mode, highest_knot: int) -> float:
             whole, beyond = _reweigh(scorer, count, low, high, rise, knot + side / 2)
             if beyond < _OUTSIDE * whole:
                 break
+        if side > 0 and high > 1:  # The posterior may lie wholly above the first fit's g.
+            whole, beyond = _reweigh(scorer, count, low, high, rise, -0.5)
+            if beyond < _OUTSIDE / 3 * whole:
+                break
     for node in range(count if low < high else 0):
         bench.masses[node] = bench.reweighed[node]
     return math.log(whole / plain)
+
+
+@inlined
+def _keep_mode(scorer: Laplace, size: int, place: int, g: float) -> None:
+    bench = scorer.bench
+    precision = 1 / (g * newton.dispersion_at(scorer, bench.point[0]))
+    for at in range(size):
+        bench.modes[place, at] = bench.point[at]
+        bench.drifts[place, at] = bench.turn[at] * precision
+
+
+@inlined
+def _follow_from(scorer: Laplace, size: int, place: int, fitted: Mode, g: float) -> None:
+    """Put a guess at the mode for this g on the bench, as if the likelihood were quadratic."""
+    bench = scorer.bench
+    dispersion = newton.dispersion_at(scorer, bench.modes[place, 0])
+    for at in range(size):
+        bench.point[at] = bench.modes[place, at]
+        bench.turn[at] = bench.drifts[place, at] * fitted.g * dispersion
+    newton.follow(bench, size, fitted.evidence, fitted.g * dispersion, g * dispersion)
+
+
+@inlined
+def _extrapolate(bench: Bench, size: int, place: int, side: int, move: float) -> None:
+    """The same near separation, for a `move` in log g from the knot at `place`.
+
+    It goes along Hermite's cubic through that knot and the one before it on this `side`, or else,
+    if `side` is 0, along the tangent.
+    """
+    for at in range(size):
+        own, drift = bench.modes[place, at], bench.drifts[place, at]
+        before, earlier = bench.modes[place - side, at], bench.drifts[place - side, at]
+        cubic = 5 * before - 4 * own + move * (4 * drift + 2 * earlier)
+        bench.point[at] = cubic if side else own + move * drift
 
 
 @hot

@@ -4,10 +4,9 @@ import math
 
 import numpy as np
 
-from gpm.basics.arrays import Floats, Ints
+from gpm.basics.arrays import Floats
 from gpm.compiled.jit import hot, inlined
-from gpm.compiled.simd import LANES, four_dots, load, splat, store
-from gpm.families.laplace.kernels.records import Products
+from gpm.compiled.simd import LANES, load, splat, store
 
 TILE = 4
 """Products of columns are formed in squares of this side, which overhang the matrix."""
@@ -22,38 +21,6 @@ def stride_for(size: int) -> int:
 def clear(matrix: Floats, size: int) -> None:
     for at in range(0, (size + TILE - 1) * stride_for(size), LANES):
         store(matrix, at, splat(0.0))
-
-
-@inlined
-def tile_of(chosen: Ints, first: int, count: int) -> tuple[int, int, int, int]:
-    """Four of the chosen columns. Past the last one, it is repeated."""
-    last = count - 1
-    return (
-        chosen[np.uint64(first)],
-        chosen[np.uint64(min(first + 1, last))],
-        chosen[np.uint64(min(first + 2, last))],
-        chosen[np.uint64(min(first + 3, last))],
-    )
-
-
-@hot
-def gather(
-    products: Products, columns: Ints, first: int, shapes: int, size: int, matrix: Floats
-) -> None:
-    """Fill the matrix with zeros, and the products of the unknowns from `first` on."""
-    stride = stride_for(size)
-    clear(matrix, size)
-    for row in range(first, size):
-        one = columns[np.uint64(row - shapes)]
-        if len(products.gram):
-            for column in range(row, size):
-                other = np.uint64(columns[np.uint64(column - shapes)])
-                matrix[np.uint64(row * stride + column)] = products.gram[np.uint64(one), other]
-            continue
-        for column in range(row, size, TILE):
-            found = four_dots(products.root, one, tile_of(columns, column - shapes, size - shapes))
-            for place in range(min(TILE, size - column)):
-                matrix[np.uint64(row * stride + column + place)] = found[place]
 
 
 @hot

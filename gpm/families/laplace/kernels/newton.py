@@ -13,6 +13,7 @@ from gpm.compiled.jit import hot, inlined
 from gpm.compiled.simd import LANES, load, store
 from gpm.families.laplace.kernels import matrices
 from gpm.families.laplace.kernels.matrices import multiply, solve_lower, solve_upper, stride_for
+from gpm.families.laplace.kernels.products import gather
 from gpm.families.laplace.kernels.records import (
     EMPIRICAL,
     FIXED,
@@ -198,7 +199,7 @@ def _within_reach(wanted: float, last_move: float, reach: float) -> tuple[float,
 def _set_prior(scorer: Laplace, free: int, size: int) -> float:
     """Put G on the bench, and return its log determinant, which is −inf if it is singular."""
     bench, shapes = scorer.bench, scorer.regression.response.shapes
-    matrices.gather(scorer.regression.information, bench.columns, free, shapes, size, bench.prior)
+    gather(scorer.regression.information, bench.columns, free, shapes, size, bench.prior)
     for at in range(0, size * stride_for(size), LANES):
         store(bench.factor, at, load(bench.prior, at))
     if not matrices.cholesky(bench.factor, free, size):
@@ -221,7 +222,7 @@ def _set_prior(scorer: Laplace, free: int, size: int) -> float:
 def _start(scorer: Laplace, size: int, g: float) -> bool:
     """Solve the quadratic stand-in, whose factor then serves for the first step too."""
     bench, start, shapes = scorer.bench, scorer.start, scorer.regression.response.shapes
-    matrices.gather(start.curvature, bench.columns, shapes, shapes, size, bench.curvature)
+    gather(start.curvature, bench.columns, shapes, shapes, size, bench.curvature)
     for at in range(size):
         bench.point[at] = start.slope[bench.columns[at - shapes]] if at >= shapes else 0.0
     for shape in range(shapes):
@@ -240,7 +241,7 @@ def correct_start(scorer: Laplace, k: int, g: float) -> None:
     """Change the stand-in's slope so that it would have given the fit on the bench."""
     bench, start, size = scorer.bench, scorer.start, count_unknowns(scorer, k)
     shapes, spread = scorer.regression.response.shapes, g * dispersion_at(scorer, start.shapes[0])
-    matrices.gather(start.curvature, bench.columns, shapes, shapes, size, bench.curvature)
+    gather(start.curvature, bench.columns, shapes, shapes, size, bench.curvature)
     multiply(bench.curvature, shapes, size, bench.point, bench.step)
     for at in range(shapes, size):
         start.slope[bench.columns[at - shapes]] = bench.step[at] + bench.pull[at] / spread

@@ -79,10 +79,13 @@ class Response(NamedTuple):
 
 @by_reference
 class Products(NamedTuple):
-    """The inner products of the rows of `root`. They are listed in `gram`, unless that is empty."""
+    """Inner products: listed in `gram` or, if that is empty, those of the rows of `root`."""
 
-    root: Floats
     gram: Floats
+    root: Floats
+    """Padded to whole vectors."""
+    ones: Floats
+    """As long as those rows."""
 
 
 @by_reference
@@ -187,8 +190,10 @@ class Bench(NamedTuple):
     reweighed: Floats
     knots: Floats
     """What fits at other values of g add to the log evidence; see `bends.py`."""
-    lower: Floats
-    """Where the first fit at a lower g starts."""
+    modes: Floats
+    """(knot, unknown): the point of each of those fits."""
+    drifts: Floats
+    """The same for the point's derivative in log g."""
 
 
 @by_reference
