@@ -1,8 +1,8 @@
 """How a kernel asks a family for the score of a model.
 
-A *scorer* is a named tuple of arrays: one family's data, and one thread's scratch memory. `bind`
-hides it behind the address of its compiled function. So an engine's kernels are compiled once for
-all families, and a family's once for both engines.
+A *scorer* is a named tuple of arrays, marked `by_reference`: one family's data, and one thread's
+scratch memory. `bind` hides it behind the address of its compiled function. So an engine's kernels
+are compiled once for all families, and a family's once for both engines.
 """
 
 import weakref

@@ -4,6 +4,7 @@ import itertools
 import os
 import subprocess
 import sys
+from typing import NamedTuple
 
 import numba
 import numpy as np
@@ -11,6 +12,8 @@ import pytest
 
 from gpm.compiled import elementary
 from gpm.compiled.heredity import keeps_heredity, pack_heredity
+from gpm.compiled.jit import apart
+from gpm.compiled.reference import by_reference
 from gpm.compiled.simd import LANES, four_dots, load, store
 from gpm.compiled.streams import uniform
 
@@ -68,6 +71,39 @@ def test_a_flip_keeps_heredity_if_every_term_still_has_its_parents():
             gamma = np.array(model, dtype=np.int8)
             gamma[term] ^= 1
             assert keeps(heredity, gamma, term) == (tuple(gamma) in allowed)
+
+
+@by_reference
+class Account(NamedTuple):
+    balances: np.ndarray
+    rate: float
+
+
+@by_reference
+class Bank(NamedTuple):
+    years: int
+    account: Account
+
+
+@apart
+def pay_interest(account):
+    for at in range(len(account.balances)):
+        account.balances[at] *= 1 + account.rate
+
+
+@numba.njit
+def after_the_years(bank):
+    for _ in range(bank.years):
+        pay_interest(bank.account)
+    return bank.account.balances.copy()
+
+
+def test_tuples_passed_by_reference_are_read_afresh_and_released():
+    balances = np.array([1.0, 2.0])
+    assert after_the_years(Bank(2, Account(balances, 1.0))).tolist() == [4, 8]
+    holders = sys.getrefcount(balances)
+    assert after_the_years(Bank(1, Account(balances, 0.5))).tolist() == [6, 12]
+    assert sys.getrefcount(balances) == holders
 
 
 def run_a_kernel(**environment):

@@ -89,7 +89,9 @@ def test_an_offset_of_format_1_moves_to_its_own_group(tmp_path):
 
 
 def test_the_verdict_sees_the_trouble_of_nuts():
-    objections = {each.kind: each.text for each in gpm.diagnose(result("offset")).objections}
+    idata = result("offset").copy(deep=True)
+    idata["posterior/spread"].values[0] += 1  # Whether the chains part by themselves is luck.
+    objections = {each.kind: each.text for each in gpm.diagnose(idata).objections}
     assert "divergences" in objections
     assert "'spread'" in objections["other samplers"]
     assert gpm.diagnose(result("offset")).rows_checked

@@ -77,6 +77,26 @@ def test_every_family_matches_the_reference_with_weights_and_forced_terms(family
     assert_matches_reference(simulated_model(family, prior=prior, weights="w", always=["b"]))
 
 
+@pytest.mark.parametrize("family", FAMILIES)
+def test_inner_products_need_not_be_listed(family, monkeypatch):
+    listed = exact(simulated_model(family, always=["b"]))
+    monkeypatch.setattr("gpm.families.laplace.coordinates._MOST_LISTED_COLUMNS", 0)
+    assert_allclose(exact(simulated_model(family, always=["b"])), listed, atol=1e-9)
+
+
+def test_large_models_near_separation_match_the_reference():
+    """Most of g's posterior lies far above the first fit's g, so the score takes many knots."""
+    rng = np.random.default_rng(3)
+    X = rng.standard_normal((120, 24))
+    y = X @ np.linspace(-1.5, 1.5, 24) + rng.logistic(size=120) > 0
+    model = gpm.Model.from_arrays(X, y)
+    for left_out in 0, 6, 12, 18:
+        columns = np.delete(np.arange(24), slice(12 - left_out // 2, 12 + left_out // 2))
+        terms = [f"x{column + 1}" for column in columns]
+        expected = gpm.reference.log_marginal(model, terms) - gpm.reference.log_marginal(model, [])
+        assert model.log_bayes_factor(terms) == pytest.approx(expected, abs=0.05)
+
+
 @pytest.mark.parametrize("name", SEPARATED)
 def test_separated_data_match_the_reference(name):
     assert_matches_reference(real_model(name), most=0.004)
