@@ -1,8 +1,8 @@
 """How a kernel asks a family for the score of a model.
 
-A *scorer* is a named tuple of arrays, marked `by_reference`: one family's data, and one thread's
-scratch memory. `bind` hides it behind the address of its compiled function. So an engine's kernels
-are compiled once for all families, and a family's once for both engines.
+A *scorer* is a named tuple of arrays: one family's data, and one thread's scratch memory. `bind`
+hides it behind the address of its compiled function. So an engine's kernels are compiled once for
+all families, and a family's once for both engines.
 """
 
 import weakref
@@ -16,6 +16,7 @@ from numba.core import cgutils
 from numba.extending import intrinsic
 
 from gpm.basics.arrays import Floats, Indicators, Ints
+from gpm.compiled.addresses import by_reference
 from gpm.compiled.jit import entry, inlined
 
 type Scorer = Any
@@ -49,7 +50,7 @@ def implements[F: Callable[..., float]](state: type) -> Callable[[F], F]:
     """
 
     def register(function: F) -> F:
-        _IMPLEMENTATIONS[state] = function
+        _IMPLEMENTATIONS[by_reference(state)] = function
         return function
 
     return register

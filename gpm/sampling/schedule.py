@@ -24,7 +24,7 @@ _SMALL_MODEL = 16
 _BUSY_CHANCE, _BUSY_INCLUSION = 0.5, 0.1
 """Above either, a term is in every window."""
 _ROUND_SWEEPS, _SCORED_ROUND_SWEEPS, _WHOLE_ROUND_SWEEPS = 8, 32, 128
-"""With changing windows; with one window and far moves between its rounds; and without those."""
+"""With changing windows; with one, under a scorer, which may leap between rounds; and else."""
 _SCANS_A_SWAP = 11
 """At a success rate of one, a swap is begun for each this many terms of the window."""
 _SCANS_A_FLIP = 5

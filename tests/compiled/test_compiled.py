@@ -11,9 +11,9 @@ import numpy as np
 import pytest
 
 from gpm.compiled import elementary
+from gpm.compiled.addresses import by_reference
 from gpm.compiled.heredity import keeps_heredity, pack_heredity
 from gpm.compiled.jit import apart
-from gpm.compiled.reference import by_reference
 from gpm.compiled.simd import LANES, four_dots, load, store
 from gpm.compiled.streams import uniform
 

@@ -10,7 +10,6 @@ from problems import mixed_model, z_scores
 from scipy.special import softmax
 
 import gpm
-from gpm.compiled.reference import by_reference
 from gpm.compiled.seam import implements
 from gpm.problem import Problem
 from gpm.sampling import schedule
@@ -21,7 +20,6 @@ from gpm.sampling.stopping import sample_to_target
 from gpm.sampling.walker import Walker, pack
 
 
-@by_reference
 class Listed(NamedTuple):
     """The score of each model, by the bits of its terms."""
 

@@ -4,8 +4,8 @@ import numpy as np
 
 from gpm.basics.arrays import aligned
 from gpm.compiled.simd import LANES
-from gpm.families.laplace.kernels.bends import MOST_KNOTS
 from gpm.families.laplace.kernels.cox import SIDE_BY_SIDE
+from gpm.families.laplace.kernels.knots import MOST_KNOTS
 from gpm.families.laplace.kernels.matrices import TILE
 from gpm.families.laplace.kernels.records import Bench, Derivatives, Mixing, Regression
 
@@ -44,7 +44,7 @@ def new_bench(regression: Regression, mixing: Mixing) -> Bench:
         turn=np.zeros(room),
         masses=aligned(nodes),
         places=aligned(nodes),
-        reweighed=aligned(nodes),
+        log_masses=aligned(nodes),
         knots=np.zeros(2 * MOST_KNOTS + 1),
         modes=np.zeros((2 * MOST_KNOTS + 1, room)),
         drifts=np.zeros((2 * MOST_KNOTS + 1, room)),

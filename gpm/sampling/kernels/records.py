@@ -9,9 +9,9 @@ from typing import Any, NamedTuple, cast
 import numpy as np
 
 from gpm.basics.arrays import Floats, Indicators, Ints
+from gpm.compiled.addresses import by_reference
 from gpm.compiled.heredity import Heredity
 from gpm.compiled.lookup import Table
-from gpm.compiled.reference import by_reference
 from gpm.compiled.seam import Bound
 
 BLOCK = 16

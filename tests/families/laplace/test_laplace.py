@@ -97,6 +97,21 @@ def test_large_models_near_separation_match_the_reference():
         assert model.log_bayes_factor(terms) == pytest.approx(expected, abs=0.05)
 
 
+@pytest.mark.parametrize("prior", [gpm.Robust(), gpm.HyperGN(), gpm.FixedG(55)], ids=repr)
+@pytest.mark.parametrize("family", ["bernoulli", "gamma"])
+def test_crowded_models_that_fit_all_but_perfectly_match_the_reference(family, prior):
+    """Thirty columns, for ten events or for sixty amounts with next to no noise."""
+    rng = np.random.default_rng(0)
+    X = rng.standard_normal((120 if family == "bernoulli" else 60, 30))
+    eta = X @ rng.standard_normal(30) / 5
+    y = np.exp(eta) * rng.gamma(1e4, 1e-4, len(X))
+    y = eta > np.quantile(eta, 0.92) if family == "bernoulli" else y
+    model = gpm.Model.from_arrays(X, y, family=family, prior=prior)
+    terms = [f"x{column + 1}" for column in range(30)]
+    expected = gpm.reference.log_marginal(model, terms) - gpm.reference.log_marginal(model, [])
+    assert model.log_bayes_factor(terms) == pytest.approx(expected, abs=0.08)
+
+
 @pytest.mark.parametrize("name", SEPARATED)
 def test_separated_data_match_the_reference(name):
     assert_matches_reference(real_model(name), most=0.004)

@@ -8,9 +8,9 @@ pooled into *classes*, each of which has one m. Vectors hold eight values of λ.
 from typing import NamedTuple
 
 from gpm.basics.arrays import Floats, Ints
+from gpm.compiled.addresses import by_reference
 from gpm.compiled.lookup import Table
 from gpm.compiled.memo import Memo
-from gpm.compiled.reference import by_reference
 
 
 @by_reference

@@ -1,8 +1,7 @@
 """The integral over g where the likelihood is far from quadratic, as it is near separation.
 
 There the mode moves a long way as g grows, and one fit understates the evidence. So the model is
-fitted again at *knots*, evenly spaced in log g. What each fit adds to the first one's curve is
-interpolated between them, until little of g's posterior lies beyond the outer knots.
+fitted again at the knots of `knots.py`, until little of g's posterior lies beyond them.
 Where each model chooses its g, that is sought by further fits too.
 """
 
@@ -10,17 +9,13 @@ import math
 
 import numpy as np
 
-from gpm.basics.arrays import Floats
-from gpm.compiled.elementary import exp, log
 from gpm.compiled.jit import hot, inlined
-from gpm.compiled.simd import LANES, Vector, if_less, larger, load, splat, store, total
 from gpm.families.laplace.kernels import newton
+from gpm.families.laplace.kernels.knots import MOST_KNOTS, place_nodes, reweigh, straight_tail
 from gpm.families.laplace.kernels.newton import Mode
 from gpm.families.laplace.kernels.records import FIXED, NO, Bench, Laplace
 from gpm.families.laplace.kernels.spread import log_evidence
 
-MOST_KNOTS = 12
-"""On each side of the first fit."""
 _MOVING = 0.35
 """The posterior sds that a mode may move for a unit of log g."""
 _SHRUNK = 0.03
@@ -33,6 +28,11 @@ _STEP_IF_FLAT = 0.9
 """In log g. Under separation its posterior is wide, however many the columns."""
 _OUTSIDE = 0.03
 """The share of g's posterior that may lie over half a step beyond an outer knot."""
+_MISLED = 1.0
+"""Where neighbouring knots add amounts so far apart, the first curve says little of the tail."""
+_NONE_BELOW = 0.01
+"""With less than this share below the first fit's half step, no lower knot is needed."""
+_MOST_UPHILL_STEPS = 24
 _SETTLED, _SETTLED_IF_FLAT = 2e-3, 3e-5
 """Where the information has collapsed, a step of a given length changes it much more."""
 
@@ -53,58 +53,63 @@ def bends(scorer: Laplace, mode: Mode, treatment: int) -> bool:
 
 
 @hot
-def refit_along_g(scorer: Laplace, mode: Mode, highest_knot: int) -> float:
-    """What to add to the score of the fit on the bench. `bench.masses` become g's posterior."""
-    bench, mixing, k = scorer.bench, scorer.mixing, mode.evidence.k
-    size, dispersion = (
-        newton.count_unknowns(scorer, k),
-        newton.dispersion_at(scorer, bench.point[0]),
-    )
-    first, count = mixing.starts[k], mixing.starts[k + 1] - mixing.starts[k]
+def refit_along_g(scorer: Laplace, mode: Mode, tail: float) -> float:
+    """What to add to the score of the fit on the bench. `bench.masses` become g's posterior.
+
+    The knots end a `tail` of log g above its median. Past that, the first fit's curve takes over.
+    """
+    bench, knots, k = scorer.bench, scorer.bench.knots, mode.evidence.k
+    size = newton.count_unknowns(scorer, k)
+    dispersion = newton.dispersion_at(scorer, bench.point[0])
     step, settled = _KNOT_SDS * math.sqrt(2 / (k + 1)), _SETTLED
     is_flat = mode.evidence.along * dispersion < newton.COLLAPSED
     if is_flat:
         step, settled = max(step, _STEP_IF_FLAT), min(_SETTLED_IF_FLAT * k, _SETTLED)
-    plain = 0.0
-    for node in range(count):
-        plain += bench.masses[node]
-    for at in range(0, count, LANES):
-        store(bench.places, at, log(load(mixing.g, first + at) * (1 / mode.g)) * (1 / step))
-    knots, low, high, whole, rise = bench.knots, 0, 0, plain, 0.0
-    knots[MOST_KNOTS] = 0.0
+    place_nodes(scorer, mode, dispersion, step)
+    central = foreseen = mode.level + log_evidence(mode.evidence, mode.g * dispersion)
+    if scorer.regression.response.dispersed:  # The first fit's dispersion lags behind its g.
+        central = newton.climb(scorer, k, FIXED, mode.g, settled, mode.log_volume, NO).score
+        if central == -np.inf:
+            return 0.0
+    knots[MOST_KNOTS] = central - foreseen
     _keep_mode(scorer, size, MOST_KNOTS, mode.g)
+
+    low, high, whole, rise, last_allowed = 0, 0, 1.0, k / 2 * step, np.inf
     for side in (1, -1):
-        last = mode
-        for knot in range(side, side * (1 + (highest_knot if side > 0 else MOST_KNOTS)), side):
-            g, origin = mode.g * math.exp(knot * step), MOST_KNOTS + knot - side
+        last, inner = mode, central
+        for knot in range(side, side * (MOST_KNOTS + 1), side):
+            g, place = mode.g * math.exp(knot * step), MOST_KNOTS + knot
             if is_flat:
-                _extrapolate(bench, size, origin, side if low < high else 0, side * step)
+                _extrapolate(bench, size, place - side, side if low < high else 0, side * step)
             else:
-                _follow_from(scorer, size, origin, last, g)
+                _follow_from(scorer, size, place - side, last, g)
             last = newton.climb(scorer, k, FIXED, g, settled, mode.log_volume, NO)
             if last.score == -np.inf:
                 break
-            _keep_mode(scorer, size, MOST_KNOTS + knot, g)
-            knots[MOST_KNOTS + knot] = (
-                last.score - mode.level - log_evidence(mode.evidence, g * dispersion)
-            )
+            _keep_mode(scorer, size, place, g)
+            knots[place] = last.score - mode.level - log_evidence(mode.evidence, g * dispersion)
             low, high = min(low, knot), max(high, knot)
-            # A tail that the knots were not allowed to follow is not extended either.
-            rise = k / 2 * step if highest_knot == MOST_KNOTS or high < highest_knot else 0.0
-            whole, beyond = _reweigh(scorer, count, low, high, rise, knot + side / 2)
-            if beyond < _OUTSIDE * whole:
+            if knot >= last_allowed:
+                rise = 0.0
+            whole, beyond = reweigh(scorer, k, low, high, rise, knot + side / 2)
+            if abs(knots[place] - knots[place - side]) > _MISLED:
+                height, gain = last.score - mode.score, last.score - inner
+                beyond = max(beyond, straight_tail(scorer, k, knot, height, gain))
+            if beyond < _OUTSIDE * whole or knot >= last_allowed:
                 break
-        if side > 0 and high > 1:  # The posterior may lie wholly above the first fit's g.
-            whole, beyond = _reweigh(scorer, count, low, high, rise, -0.5)
-            if beyond < _OUTSIDE / 3 * whole:
+            if side > 0 and beyond < whole / 2:
+                last_allowed = min(last_allowed, knot + tail / step)
+            inner = last.score
+        if side > 0 and high > 1:
+            whole, below = reweigh(scorer, k, low, high, rise, -0.5)
+            if below < _NONE_BELOW * whole:
                 break
-    for node in range(count if low < high else 0):
-        bench.masses[node] = bench.reweighed[node]
-    return math.log(whole / plain)
+    return math.log(whole)
 
 
 @inlined
 def _keep_mode(scorer: Laplace, size: int, place: int, g: float) -> None:
+    """Of the fit on the bench, whose evidence has left M⁻¹Gβ in `bench.turn`."""
     bench = scorer.bench
     precision = 1 / (g * newton.dispersion_at(scorer, bench.point[0]))
     for at in range(size):
@@ -125,7 +130,7 @@ def _follow_from(scorer: Laplace, size: int, place: int, fitted: Mode, g: float)
 
 @inlined
 def _extrapolate(bench: Bench, size: int, place: int, side: int, move: float) -> None:
-    """The same near separation, for a `move` in log g from the knot at `place`.
+    """Put a guess at the mode on the bench, a `move` in log g away from the knot at `place`.
 
     It goes along Hermite's cubic through that knot and the one before it on this `side`, or else,
     if `side` is 0, along the tangent.
@@ -145,7 +150,7 @@ def peak_along_g(scorer: Laplace, mode: Mode) -> Mode:
     last = ahead = _moved(scorer, behind, mode.g * math.exp(step))
     if behind.score > ahead.score:
         step, behind, ahead = -step, ahead, behind
-    for _ in range(2 * MOST_KNOTS):
+    for _ in range(_MOST_UPHILL_STEPS):
         if ahead.score <= best.score:
             break
         behind, best = best, ahead
@@ -165,32 +170,3 @@ def _moved(scorer: Laplace, last: Mode, g: float) -> Mode:
     size = newton.count_unknowns(scorer, k)
     newton.follow(scorer.bench, size, last.evidence, last.g * own, g * own)
     return newton.climb(scorer, k, FIXED, g, settled, last.log_volume, NO)
-
-
-@hot
-def _reweigh(
-    scorer: Laplace, count: int, low: int, high: int, rise: float, edge: float
-) -> tuple[float, float]:
-    """The nodes' masses under the knots so far: their sum, and that of those beyond the `edge`."""
-    bench = scorer.bench
-    summed = beyond = splat(0.0)
-    for at in range(0, count, LANES):
-        places = load(bench.places, at)
-        masses = exp(_between(bench.knots, low, high, rise, places)) * load(bench.masses, at)
-        store(bench.reweighed, at, masses)
-        summed, beyond = summed + masses, beyond + if_less(edge * edge, places * edge, masses, 0.0)
-    return total(summed), total(beyond)
-
-
-@inlined
-def _between(knots: Floats, low: int, high: int, rise: float, places: Vector) -> Vector:
-    """A parabola through the three nearest knots. Beyond them, a line no steeper than `rise`."""
-    first, last = MOST_KNOTS + low, MOST_KNOTS + high
-    values = knots[first] + (knots[first + 1] - knots[first]) * larger(places - low, splat(-1.0))
-    for middle in range(first + 1, last):
-        before, own, after = knots[middle - 1], knots[middle], knots[middle + 1]
-        x = places - (middle - MOST_KNOTS)
-        parabola = own + x * ((after - before) / 2 + x * ((after + before) / 2 - own))
-        values = if_less(-1.0 if middle == first + 1 else -0.5, x, parabola, values)
-    line = knots[last] + min(knots[last] - knots[last - 1], rise) * (places - high)
-    return if_less(places, high, values, line)

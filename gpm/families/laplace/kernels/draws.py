@@ -17,12 +17,12 @@ from gpm.compiled.streams import uniform
 from gpm.families.laplace.kernels import newton
 from gpm.families.laplace.kernels.bends import bends, refit_along_g
 from gpm.families.laplace.kernels.matrices import multiply, solve_upper
-from gpm.families.laplace.kernels.records import FIXED, FLAT, MIXTURE, NO, ZERO, Laplace
+from gpm.families.laplace.kernels.records import FIXED, FLAT, MIXTURE, NO, Laplace
 from gpm.families.laplace.kernels.rows import curve, evaluate
 from gpm.families.laplace.kernels.score import fit_under_prior, is_separated
 
-_HIGHEST_KNOT = 3
-"""Beyond so many knots, g's posterior falls as under a quadratic likelihood.
+_TAIL = 1.75
+"""So far above the median of log g, its posterior starts to fall as under a quadratic likelihood.
 
 Under complete separation it would keep the prior's tail, and a coefficient might have no mean.
 """
@@ -89,7 +89,7 @@ def draw_models(
             drawn.g[draw] = mode.g
         refit = effort.refit
         if bends(scorer, mode, MIXTURE):
-            refit_along_g(scorer, mode, ZERO + _HIGHEST_KNOT)
+            refit_along_g(scorer, mode, _TAIL)
             refit = True
         if mixed:
             for draw in range(ends[index], ends[index + 1]):

@@ -35,7 +35,7 @@ from gpm.families.laplace.kernels.spread import (
 )
 
 SETTLED = 2e-3
-"""The squared length of a last step, in posterior sds. The score is then good to about 0.005."""
+"""The squared length of a last step, in posterior sds. A score is then usually good to 0.005."""
 FLAT_G = 1e14
 """It stands for infinity, and keeps the fit of separated data finite."""
 _MOST_STEPS = 200
@@ -51,6 +51,9 @@ at each turn. A move under the least is left out, as `bends.py` does the rest.""
 _FLAT_STEP, _MOST_FLAT_STEPS = 0.1, 100
 """Where the likelihood is all but flat, a step of few posterior sds can still change its curvature
 much. So the last one's squared length in the null model's sds must be under this too."""
+_CROWDED_STEP = 0.01
+"""Among k columns, a last step of squared length d moves the log determinant by about
+k √(d/rows), where rows count by their information. So k² d/rows must be under this."""
 
 
 class Mode(NamedTuple):
@@ -161,8 +164,8 @@ def climb(
             continue
         is_settled = distance < settled
         if is_settled and treatment != FLAT and taken < _MOST_FLAT_STEPS:
-            moved = multiply(bench.prior, free, size, bench.step, bench.turn)
-            is_settled = moved < _FLAT_STEP * max(settled / SETTLED, 1.0)
+            slack = max(settled / SETTLED, 1.0)
+            is_settled = _keeps_curvature(scorer, k, distance, log_volume, slack)
         if not is_settled and not free_g:
             continue
         log_ratio = matrices.log_determinant(bench.factor, free, size, size) - log_volume
@@ -184,6 +187,19 @@ def climb(
         if is_settled:
             return Mode(score, highest, g, log_volume, evidence, level)
     return _failed(k)
+
+
+@inlined
+def _keeps_curvature(
+    scorer: Laplace, k: int, distance: float, log_volume: float, slack: float
+) -> bool:
+    """Whether the last step was so short that the curvature before it serves for the score."""
+    bench, size = scorer.bench, count_unknowns(scorer, k)
+    log_ratio = matrices.log_determinant(bench.factor, size - k, size, size) - log_volume
+    rows = math.exp(scorer.mixing.log_rows + min(log_ratio / max(k, 1), 0.0))
+    if k * k * distance > _CROWDED_STEP * slack * rows:
+        return False
+    return multiply(bench.prior, size - k, size, bench.step, bench.turn) < _FLAT_STEP * slack
 
 
 @inlined

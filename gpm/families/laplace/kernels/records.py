@@ -10,8 +10,8 @@ from typing import NamedTuple, cast
 import numpy as np
 
 from gpm.basics.arrays import Floats, Ints
+from gpm.compiled.addresses import by_reference
 from gpm.compiled.memo import Memo
-from gpm.compiled.reference import by_reference
 
 BERNOULLI, BINOMIAL, POISSON, NEGATIVE_BINOMIAL, GAMMA, STUDENT_T, COX = range(7)
 """The likelihoods. Bernoulli is the binomial with one trial in each row, which is quicker."""
@@ -187,9 +187,10 @@ class Bench(NamedTuple):
     """For each node of the quadrature."""
     places: Floats
     """Where each node lies among the knots."""
-    reweighed: Floats
+    log_masses: Floats
+    """Each node's by the first fit alone, less the log of their sum."""
     knots: Floats
-    """What fits at other values of g add to the log evidence; see `bends.py`."""
+    """What fits at other values of g add to the log evidence; see `knots.py`."""
     modes: Floats
     """(knot, unknown): the point of each of those fits."""
     drifts: Floats

@@ -6,7 +6,7 @@ from gpm.basics.arrays import Ints
 from gpm.compiled.jit import entry, hot, inlined
 from gpm.compiled.memo import key_of, recall, remember
 from gpm.compiled.seam import implements
-from gpm.families.laplace.kernels.bends import MOST_KNOTS, bends, peak_along_g, refit_along_g
+from gpm.families.laplace.kernels.bends import bends, peak_along_g, refit_along_g
 from gpm.families.laplace.kernels.matrices import multiply
 from gpm.families.laplace.kernels.newton import (
     FLAT_G,
@@ -16,7 +16,7 @@ from gpm.families.laplace.kernels.newton import (
     count_unknowns,
     fit,
 )
-from gpm.families.laplace.kernels.records import EMPIRICAL, FLAT, MIXTURE, ZERO, Laplace
+from gpm.families.laplace.kernels.records import EMPIRICAL, FLAT, MIXTURE, Laplace
 
 SETTLED_PEAK = 1e-6
 """BIC is held to more digits. Under separation, the likelihood gains about this much more."""
@@ -76,7 +76,7 @@ def _fit_and_score(scorer: Laplace, terms: Ints, count: int) -> float:
         correct_start(scorer, k, scorer.start.g)
     score = log_bayes_factor_of(scorer, mode)
     if bends(scorer, mode, MIXTURE):
-        score += refit_along_g(scorer, mode, ZERO + MOST_KNOTS)
+        score += refit_along_g(scorer, mode, np.inf)
     return score
 
 

@@ -13,7 +13,7 @@ import numpy as np
 from gpm.basics.arrays import Floats
 from gpm.compiled.elementary import exp, log
 from gpm.compiled.jit import hot, inlined
-from gpm.compiled.simd import LANES, larger, largest, load, splat, store, total
+from gpm.compiled.simd import LANES, Vector, larger, largest, load, splat, store, total
 from gpm.families.laplace.kernels.records import Mixing
 
 _LEAST_SHARE = 1e-9
@@ -48,6 +48,15 @@ def log_evidence(evidence: Evidence, spread: float) -> float:
     return (signal * spread / (1 + spread * along) - k * math.log1p(spread * information)) / 2
 
 
+@inlined
+def log_masses(mixing: Mixing, evidence: Evidence, dispersion: float, node: int) -> Vector:
+    """The log evidence plus the log weight, at the nodes from this one on."""
+    k, information, along, signal = evidence
+    spread = load(mixing.g, node) * dispersion
+    logs = signal * spread / (1.0 + spread * along) - k * log(1.0 + spread * information)
+    return logs * 0.5 + load(mixing.log_weights, node)
+
+
 @hot
 def integrate(
     mixing: Mixing, evidence: Evidence, dispersion: float, masses: Floats
@@ -56,13 +65,10 @@ def integrate(
 
     That is the spread which shrinks by the mean amount. `masses` get the posterior on the nodes.
     """
-    k, information, along, signal = evidence
-    first = mixing.starts[k]
+    k, information, first = evidence.k, evidence.information, mixing.starts[evidence.k]
     count, peaks = mixing.starts[k + 1] - first, splat(-np.inf)
     for at in range(0, count, LANES):
-        spread = load(mixing.g, first + at) * dispersion
-        logs = signal * spread / (1.0 + spread * along) - k * log(1.0 + spread * information)
-        logs = logs * 0.5 + load(mixing.log_weights, first + at)
+        logs = log_masses(mixing, evidence, dispersion, first + at)
         store(masses, at, logs)
         peaks = larger(peaks, logs)
     peak = largest(peaks)

@@ -80,6 +80,7 @@ def _read(context: Any, builder: Any, reference: Reference, address: Any, name: 
     if isinstance(member, Reference):
         return field
     value = builder.load(field)
+    # So LLVM may keep it in a register past any store. `_from_python` makes that safe.
     value.set_metadata("invariant.load", builder.module.add_metadata([]))
     return impl_ret_borrowed(context, builder, member, value)
 
