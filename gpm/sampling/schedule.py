@@ -23,6 +23,8 @@ _SMALL_MODEL = 16
 """Past this size, an update is so dear that the window grows more slowly with the model."""
 _BUSY_CHANCE, _BUSY_INCLUSION = 0.5, 0.1
 """Above either, a term is in every window."""
+_CERTAIN = 0.995
+"""A term so probable seldom leaves the model within a round."""
 _ROUND_SWEEPS, _SCORED_ROUND_SWEEPS, _WHOLE_ROUND_SWEEPS = 8, 32, 128
 """With changing windows; with one, under a scorer, which may leap between rounds; and else."""
 _SCANS_A_SWAP = 11
@@ -83,8 +85,9 @@ def sampling(
     rounds = max(rounds, int(inclusion @ widths) // 4)
     if guide.excursions:
         swaps, rounds = swaps * _EXACT_SWAPS, rounds // _ROUND_SWEEPS
+    busy = np.flatnonzero(~idle)
     plan = Schedule(
-        busy=np.flatnonzero(~idle),
+        busy=busy[np.argsort(inclusion[busy] < _CERTAIN, kind="stable")],
         log_chances=np.log(chances),
         arrivals=np.cumsum(-np.log1p(-chances * idle)),
         visits=np.maximum(3 * doubt, _thrift(widths)).clip(_LEAST_VISITS, 1),

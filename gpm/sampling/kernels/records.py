@@ -165,7 +165,7 @@ class Schedule(NamedTuple):
     """How effort is shared out. It may change only during tuning, or to add a trap."""
 
     busy: Ints
-    """The terms that are in every window."""
+    """The terms that are in every window, the certain ones first."""
     log_chances: Floats
     """For each term, the log probability ρ that it joins a window while outside the model."""
     arrivals: Floats

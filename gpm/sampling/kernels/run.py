@@ -76,6 +76,8 @@ def run(
             members = leap_and_scout(target, scorer, lookout, schedule, work, members)
         choose_window(target, schedule, window, work, needs, members)
         if not _lacking(needs):
+            if not propose:  # The certain terms come first, so no removal need turn their vectors.
+                members = _list_members(window, work)
             _rebuild(target, scorer, window, fit, work, needs, members, propose)
         for place in range(padded(window.size.terms, LANES)):
             work.inside[place] = work.outside[place] = 0.0
@@ -92,7 +94,7 @@ def run(
                 break
         if _lacking(needs):
             return False
-        propose, members = False, np.int64(0)
+        propose, members = False, _list_members(window, work)
         for place in range(window.size.terms):
             term = window.terms[place]
             sums = ledger.terms[term]
@@ -100,9 +102,17 @@ def run(
             sums.outside += work.outside[place] * math.exp(-schedule.log_chances[term])
             sums.surplus += work.surplus[place]
             sums.undecided += work.undecided[place]
-            work.chosen[members] = term
-            members += work.gamma[term]
     return True
+
+
+@inlined
+def _list_members(window: Window, work: Work) -> int:
+    """In `work.chosen`, in the window's order. Return their number."""
+    members = 0
+    for term in window.terms[: window.size.terms]:
+        work.chosen[members] = term
+        members += work.gamma[term]
+    return members
 
 
 @hot
