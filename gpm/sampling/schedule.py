@@ -169,7 +169,10 @@ def _swaps(ledger: Ledger | None, inclusion: Floats, chances: Floats) -> tuple[f
     guess *= (made.sum() + 1) / (tried @ guess + 10)
     roots = np.sqrt((made + _PRIOR_SWAPS * guess.clip(max=1)) / (tried + _PRIOR_SWAPS))
     window = chances.sum() * (1.5 if chances.min() < 1 else 1)
-    least = _SCANS_A_FLIP * min(_sweeps_a_flip(ledger).max() / _SLOW_TWINS, 1) ** 2
+    need = np.minimum(_sweeps_a_flip(ledger) / _SLOW_TWINS, 1) ** 2
+    # In a large model a swap is dear, and is kept for the terms that flips move slowly.
+    roots *= need.clip(min(_SMALL_MODEL / size, 1) ** 2)
+    least = _SCANS_A_FLIP * need.max()
     scans = max(window - _SCANS_A_FLIP * ledger.terms["flips"].sum() / ledger.sweeps, least)
     return float(scans / _SCANS_A_SWAP / size), roots.clip(_LEAST_MOBILITY)
 

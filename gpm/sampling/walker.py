@@ -33,8 +33,8 @@ from gpm.sampling.kernels.records import (
 from gpm.sampling.kernels.run import run
 from gpm.sampling.lookout import idle_lookout, lookout_of
 
-_MEMO_CELLS = 4_000_000
-"""32 MB of inner products."""
+_MEMO_CELLS = 8_000_000
+"""64 MB of inner products."""
 _STEEP = 1e12
 """More than any difference of log Bayes factors."""
 
