@@ -29,6 +29,8 @@ _LEAST_GROWTH, _MOST_GROWTH = 1.15, 2
 _FRESH_GROWTH = 4
 """Where a run must grow this much, what it has done serves better as tuning than as draws. Such
 fresh starts are at least this factor apart, so they cost under a third of the work."""
+_QUICK_SWEEPS = 20
+"""A term mixes quickly if so many sweeps are worth an independent draw."""
 _TRIAL_SHARE = 1 / 8
 """Of the run so far: how long new jumps are tried before their rates are set."""
 _GUIDING_DRAWS = 128
@@ -111,7 +113,10 @@ class _Run:
             total = self.spent + min((growth - 1) * length, left)
             self.advance(0, total=total, description=_label(error, target, mixed))
             # If the chains disagree twice running, their early draws may be what parts them.
-            is_far = growth >= _FRESH_GROWTH or not (mixed or was_mixed)
+            is_apart = not (mixed or was_mixed)
+            is_far = growth >= _FRESH_GROWTH or is_apart
+            if self._mixes_quickly(found, length):  # Then chance alone parts short chains.
+                is_far = is_apart and error <= target
             wanted, was_mixed = min(min(growth, _MOST_GROWTH) * length, length + left), mixed
             if is_far and _FRESH_GROWTH * discarded <= length <= left / _FRESH_GROWTH:
                 self._review(output, found, length)
@@ -144,6 +149,13 @@ class _Run:
                 self.kept = history
         for chain in self.chains:
             chain.share_traps()
+
+    def _mixes_quickly(self, found: Inclusion, length: int) -> bool:
+        """Whether the least precise terms need no new moves. A scorer's guide can always gain."""
+        variances = found.inclusion * found.exclusion / (len(self.chains) * length)
+        is_slow = found.mcse**2 > _QUICK_SWEEPS * variances
+        matters = found.mcse > found.mcse.max() / 2
+        return not (self.problem.has_scorer or np.any(is_slow & matters))
 
     def _review(self, output: Output, found: Inclusion, length: int) -> None:
         """Search on from the best draws, so a mode that trapped one chain gets its jump."""
