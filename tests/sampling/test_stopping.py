@@ -52,6 +52,33 @@ def test_errors_after_an_early_stop_match_the_spread_over_seeds():
     assert 0.8 < np.sqrt(np.mean(np.square(z))) < 1.25
 
 
+def test_twins_share_their_place_in_a_large_model():
+    """Among 50 certain terms, swaps are kept for the twins, which no flip can exchange."""
+    rng = np.random.default_rng(4)
+    X = rng.standard_normal((250, 200))
+    X[:, 50] = X[:, 0] + 0.02 * X[:, 50]
+    model = gpm.Model.from_arrays(X, X[:, :50].sum(axis=1) + rng.standard_normal(250))
+    idata, others = model.fit(draws=100, **QUIET), [f"x{number}" for number in range(2, 51)]
+    twins = gpm.inclusion(idata).probability[["x1", "x51"]]
+    first, second = (model.log_bayes_factor([twin, *others]) for twin in twins.index)
+    assert gpm.diagnose(idata).mixed
+    assert twins.sum() == pytest.approx(1, abs=0.08)
+    assert np.log(twins["x1"] / twins["x51"]) == pytest.approx(first - second, abs=0.3)
+
+
+def test_a_run_that_mixes_quickly_discards_no_draws(tidy, monkeypatch):
+    draw, spent = Chain.draw, []
+
+    def counted(chain, walker, count, sweeps):
+        spent.append(count * sweeps * (count > 1))  # Tuning keeps one draw of each stretch.
+        return draw(chain, walker, count, sweeps)
+
+    monkeypatch.setattr(Chain, "draw", counted)
+    idata = tidy.fit(draws=128, target_mcse=0.0003, **QUIET)
+    assert sum(spent) > 4 * 4 * 32 * max(spent[:20])
+    assert idata.attrs["sweeps"] == sum(spent) // (4 * 128)
+
+
 def test_fit_keeps_to_its_budget(tidy, monkeypatch):
     default = tidy.sample(1, tune=0, chains=1, **QUIET).attrs["sweeps"] * 1250
     draw, spent = Chain.draw, []
