@@ -20,7 +20,7 @@ SEEDS = 7
 FURTHER = [(400, 5000, 15, 0.5), (800, 3000, 30, 0.0), (600, 4000, 80, 0.3)]
 FURTHER += [(350, 3000, 12, 0.7), (700, 6000, 25, 0.2), (450, 2500, 70, 0.4)]
 HELD_OUT = [(320, 2400, 14, 0.4), (900, 8000, 18, 0.6), (550, 3000, 90, 0.2)]
-"""The sampler was neither tuned nor profiled on these."""
+"""No setting of the sampler was fitted to these."""
 
 type Data = tuple[np.ndarray, np.ndarray]
 
