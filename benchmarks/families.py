@@ -22,8 +22,8 @@ MORE_RUNS = {"gusto.csv": 12, "sonar.csv": 12}
 TARGET = 0.02
 """It keeps the runs short, so that the fixed costs of a fit count against gpm."""
 WIDE = [(3, 2.0, 11), (4, 1.5, 12), (5, 1.2, 1), (5, 1.2, 5), (8, 1.0, 13)]
-"""The number of slopes, their size and a seed."""
 WIDE += [(4, 2.0, 31), (6, 1.0, 32), (10, 0.7, 33)]
+"""The number of slopes, their size and a seed."""
 QUIET = {"cores": 1, "progressbar": False}
 R_FAMILIES = {"bernoulli": "binomial", "poisson": "poisson"}
 PEER_CALLS = {

@@ -36,7 +36,7 @@ from gpm.sampling.kernels.terms import (
     true_score,
     width_of,
 )
-from gpm.sampling.kernels.window import choose_window, first_above
+from gpm.sampling.kernels.window import choose_window, first_above, list_members
 
 _SINGLE_EXCHANGES = 0.3
 """The share of exchanges that are of one pair. There are many more sets of two pairs."""
@@ -77,7 +77,7 @@ def run(
         choose_window(target, schedule, window, work, needs, members)
         if not _lacking(needs):
             if not propose:  # The certain terms come first, so no removal need turn their vectors.
-                members = _list_members(window, work)
+                members = list_members(window, work, work.chosen)
             _rebuild(target, scorer, window, fit, work, needs, members, propose)
         for place in range(padded(window.size.terms, LANES)):
             work.inside[place] = work.outside[place] = 0.0
@@ -94,7 +94,7 @@ def run(
                 break
         if _lacking(needs):
             return False
-        propose, members = False, _list_members(window, work)
+        propose, members = False, list_members(window, work, work.chosen)
         for place in range(window.size.terms):
             term = window.terms[place]
             sums = ledger.terms[term]
@@ -103,16 +103,6 @@ def run(
             sums.surplus += work.surplus[place]
             sums.undecided += work.undecided[place]
     return True
-
-
-@inlined
-def _list_members(window: Window, work: Work) -> int:
-    """In `work.chosen`, in the window's order. Return their number."""
-    members = 0
-    for term in window.terms[: window.size.terms]:
-        work.chosen[members] = term
-        members += work.gamma[term]
-    return members
 
 
 @hot

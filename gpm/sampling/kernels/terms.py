@@ -14,7 +14,7 @@ from gpm.sampling.kernels.fit import (
     z_after_block,
 )
 from gpm.sampling.kernels.records import Guide, LeastSquares, Needs, Target, Window, Work
-from gpm.sampling.kernels.window import need_gram_row
+from gpm.sampling.kernels.window import list_members, need_gram_row
 
 LEAST_GAIN = 1e-6
 """What a greedy move must gain in the log, so that rounding cannot make a climb go round."""
@@ -64,11 +64,7 @@ def true_score(scorer: Bound | None, window: Window, work: Work, guide: float) -
         return guide
     if guide == -np.inf:
         return guide
-    count = 0
-    for term in window.terms[: window.size.terms]:
-        work.listed[count] = term
-        count += work.gamma[term]
-    return exact_score(scorer, work.listed, count)
+    return exact_score(scorer, work.listed, list_members(window, work, work.listed))
 
 
 @inlined

@@ -52,6 +52,16 @@ def choose_window(
 
 
 @inlined
+def list_members(window: Window, work: Work, listed: Ints) -> int:
+    """The model's terms, in the window's order. Return their number."""
+    count = 0
+    for term in window.terms[: window.size.terms]:
+        listed[count] = term
+        count += work.gamma[term]
+    return count
+
+
+@inlined
 def first_above(running: Floats, value: float) -> int:
     """The first index at which a running sum exceeds a value that is below its total."""
     low, count = 0, len(running)

@@ -20,6 +20,7 @@ from gpm.families.laplace.kernels.matrices import multiply, solve_upper
 from gpm.families.laplace.kernels.records import FIXED, FLAT, MIXTURE, NO, Laplace
 from gpm.families.laplace.kernels.rows import curve, evaluate
 from gpm.families.laplace.kernels.score import fit_under_prior, is_separated
+from gpm.families.laplace.kernels.spread import count_nodes
 
 _TAIL = 1.75
 """So far above the median of log g, its posterior starts to fall as under a quadratic likelihood.
@@ -93,7 +94,7 @@ def draw_models(
             refit = True
         if mixed:
             for draw in range(ends[index], ends[index + 1]):
-                count = mixing.starts[k + 1] - mixing.starts[k]
+                count = count_nodes(mixing, k)
                 drawn.node[draw] = mixing.starts[k] + _pick(bench.masses, count, stream)
                 drawn.g[draw] = mixing.g[drawn.node[draw]]
         for at in range(size):

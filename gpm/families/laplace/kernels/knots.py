@@ -12,7 +12,7 @@ from gpm.compiled.jit import hot, inlined
 from gpm.compiled.simd import LANES, Vector, if_less, larger, load, splat, store, total
 from gpm.families.laplace.kernels.newton import Mode
 from gpm.families.laplace.kernels.records import Laplace
-from gpm.families.laplace.kernels.spread import log_masses
+from gpm.families.laplace.kernels.spread import count_nodes, log_masses
 
 MOST_KNOTS = 40
 """On each side of the first fit."""
@@ -22,16 +22,11 @@ MOST_KNOTS = 40
 def place_nodes(scorer: Laplace, mode: Mode, dispersion: float, step: float) -> None:
     """Among knots a `step` apart, with the masses that the first fit gives them."""
     bench, mixing, k = scorer.bench, scorer.mixing, mode.evidence.k
-    for at in range(0, _count_nodes(scorer, k), LANES):
+    for at in range(0, count_nodes(scorer.mixing, k), LANES):
         node = mixing.starts[k] + at
         store(bench.places, at, log(load(mixing.g, node) * (1 / mode.g)) * (1 / step))
         logs = log_masses(mixing, mode.evidence, dispersion, node)
         store(bench.log_masses, at, logs - (mode.score - mode.level))
-
-
-@inlined
-def _count_nodes(scorer: Laplace, k: int) -> int:
-    return scorer.mixing.starts[k + 1] - scorer.mixing.starts[k]
 
 
 @inlined
@@ -41,7 +36,7 @@ def straight_tail(scorer: Laplace, k: int, knot: int, height: float, gain: float
     `height` is the knot's score less the first fit's integrated one.
     """
     first, side, summed = scorer.mixing.starts[k], math.copysign(1.0, knot), splat(0.0)
-    for at in range(0, _count_nodes(scorer, k), LANES):
+    for at in range(0, count_nodes(scorer.mixing, k), LANES):
         steps = (load(scorer.bench.places, at) - knot) * side
         masses = exp(load(scorer.mixing.log_weights, first + at) + height + gain * steps)
         summed += if_less(0.5, steps, masses, 0.0)
@@ -55,7 +50,7 @@ def reweigh(
     """The nodes' masses under the knots so far: their sum, and that of those beyond the `edge`."""
     bench = scorer.bench
     summed = beyond = splat(0.0)
-    for at in range(0, _count_nodes(scorer, k), LANES):
+    for at in range(0, count_nodes(scorer.mixing, k), LANES):
         places = load(bench.places, at)
         masses = exp(_between(bench.knots, low, high, rise, places) + load(bench.log_masses, at))
         store(bench.masses, at, masses)

@@ -163,12 +163,12 @@ def climb(
             borrowed, last_distance = gaining and distance > gain * settled, distance
             continue
         is_settled = distance < settled
-        if is_settled and treatment != FLAT and taken < _MOST_FLAT_STEPS:
-            slack = max(settled / SETTLED, 1.0)
-            is_settled = _keeps_curvature(scorer, k, distance, log_volume, slack)
         if not is_settled and not free_g:
             continue
         log_ratio = matrices.log_determinant(bench.factor, free, size, size) - log_volume
+        if is_settled and treatment != FLAT and taken < _MOST_FLAT_STEPS:
+            slack = max(settled / SETTLED, 1.0)
+            is_settled = _keeps_curvature(scorer, k, distance, log_ratio, slack)
         score = peak + (distance - length / spread - log_ratio - k * math.log(spread)) / 2
         score -= matrices.log_determinant(bench.factor, ZERO, free, size) / 2
         highest, evidence = peak + distance / 2, evidence_of(k, spread, log_ratio, 0.0, 0.0)
@@ -191,11 +191,10 @@ def climb(
 
 @inlined
 def _keeps_curvature(
-    scorer: Laplace, k: int, distance: float, log_volume: float, slack: float
+    scorer: Laplace, k: int, distance: float, log_ratio: float, slack: float
 ) -> bool:
     """Whether the last step was so short that the curvature before it serves for the score."""
     bench, size = scorer.bench, count_unknowns(scorer, k)
-    log_ratio = matrices.log_determinant(bench.factor, size - k, size, size) - log_volume
     rows = math.exp(scorer.mixing.log_rows + min(log_ratio / max(k, 1), 0.0))
     if k * k * distance > _CROWDED_STEP * slack * rows:
         return False

@@ -49,6 +49,11 @@ def log_evidence(evidence: Evidence, spread: float) -> float:
 
 
 @inlined
+def count_nodes(mixing: Mixing, k: int) -> int:
+    return mixing.starts[k + 1] - mixing.starts[k]
+
+
+@inlined
 def log_masses(mixing: Mixing, evidence: Evidence, dispersion: float, node: int) -> Vector:
     """The log evidence plus the log weight, at the nodes from this one on."""
     k, information, along, signal = evidence
@@ -66,7 +71,7 @@ def integrate(
     That is the spread which shrinks by the mean amount. `masses` get the posterior on the nodes.
     """
     k, information, first = evidence.k, evidence.information, mixing.starts[evidence.k]
-    count, peaks = mixing.starts[k + 1] - first, splat(-np.inf)
+    count, peaks = count_nodes(mixing, k), splat(-np.inf)
     for at in range(0, count, LANES):
         logs = log_masses(mixing, evidence, dispersion, first + at)
         store(masses, at, logs)
